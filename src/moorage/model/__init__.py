@@ -1,0 +1,1 @@
+"""Typed views of Kubernetes objects, and the facts about them that need no cluster."""
