@@ -1,1 +1,5 @@
-"""The Kubernetes API over HTTP."""
+"""A Kubernetes client: credentials, HTTP, discovery, lists, watches and snapshots."""
+
+from moorage.client.snapshot import read_cluster
+
+__all__ = ["read_cluster"]
