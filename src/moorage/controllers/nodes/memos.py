@@ -1,0 +1,43 @@
+"""What the node controllers keep in the store. Each memo is named after its node, zone or workload."""
+
+from typing import Any
+
+from moorage.controllers import Effects
+from moorage.model.decoding import memo, memo_key
+from moorage.model.effects import Delete, Write
+from moorage.model.objects import Key, RawObject
+from moorage.store import World
+
+
+def memo_kind(topic: str) -> str:
+    return memo_key(topic, "", "")[0]
+
+
+DOWN = memo_kind("DownNode")  # the lifecycle controller has seen that the node is not ready
+OUTAGE = memo_kind("Outage")  # since when the node's kubelet has been silent
+REMOVED = memo_kind("RemovedNode")  # since when the node has been gone
+TAINTED = memo_kind("TaintedNode")  # when each pod must leave a node with NoExecute taints
+TENDED = memo_kind("TendedNode")  # the node has pods that use, end or resize; and its pressure
+TYPICAL_USAGE = memo_kind("TypicalUsage")  # what a workload's pods use, by its PodMetrics
+TURNED_AWAY = memo_kind("TurnedAway")  # when a kubelet first refused or evicted a pod of this owner
+ZONE_PACE = memo_kind("ZonePace")  # how fast the zone's dead nodes are tainted
+
+
+def node_key(name: str) -> Key:
+    return "Node", "", name
+
+
+def recall(world: World, key: Key) -> RawObject:
+    found = world.store.get(key)
+    return {} if found is None else found.spec
+
+
+def remember(world: World, key: Key, **data: Any) -> Effects:
+    found = world.store.get(key)
+    if found is None or found.spec != data:
+        yield Write(memo(key, **data))
+
+
+def forget(world: World, key: Key) -> Effects:
+    if (found := world.store.get(key)) is not None:
+        yield Delete(found)
