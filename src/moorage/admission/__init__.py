@@ -1,1 +1,6 @@
-"""What the API server does to an object before it stores it."""
+"""What the API server does to a write before it stores it: defaults, changes, validation and refusals."""
+
+from moorage.admission.chain import ADMISSION_KINDS, Admission, Admitted
+from moorage.admission.limit_ranges import InjectedDefault, injected_defaults
+
+__all__ = ["ADMISSION_KINDS", "Admission", "Admitted", "InjectedDefault", "injected_defaults"]

@@ -1,0 +1,243 @@
+"""The order of admission: defaults, mutating plugins and policies, validation, validating plugins and policies, quota.
+
+A new pod's way through all but the quota is kept as a verdict, which serves every like pod until something that
+admission reads changes.
+"""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, json
+
+from moorage.admission import groups, limit_ranges, priorities, runtime_classes, storage
+from moorage.admission.namespaces import check_namespace
+from moorage.admission.quotas import check_quotas
+from moorage.admission.request import Plugin, Request
+from moorage.admission.tolerations import add_default_tolerations
+from moorage.model.decoding import revised, shape_of
+from moorage.model.defaults import default_object
+from moorage.model.errors import Doubt, FieldError, Refusal
+from moorage.model.kinds import invalid
+from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
+from moorage.model.pod import Pod
+from moorage.model.shape import Shape
+from moorage.model.validation import prepared, validate_metadata, validate_object, validate_pod_spec, validate_update
+from moorage.store import World
+
+if TYPE_CHECKING:
+    from moorage.admission.policies import Policies
+
+_POLICY_KINDS = (
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+)
+_READ_FOR_PODS = ("LimitRange", "Namespace", "PriorityClass", "RuntimeClass")
+ADMISSION_KINDS = frozenset((*_READ_FOR_PODS, *_POLICY_KINDS, "ConfigMap", "ResourceQuota", "Workload"))
+_MOST_VERDICTS = 32768
+
+# For each kind and operation: the mutating plugins, and the validating ones.
+_PLUGINS: dict[tuple[str, str], tuple[tuple[Plugin, ...], tuple[Plugin, ...]]] = {
+    ("Job", "update"): ((), (groups.check_parallelism,)),
+    ("PersistentVolumeClaim", "create"): ((storage.set_default_class,), (limit_ranges.check_bounds,)),
+    ("PersistentVolumeClaim", "update"): ((), (limit_ranges.check_bounds,)),
+    ("Pod", "create"): (
+        (
+            limit_ranges.set_defaults,
+            priorities.set_pod_priority,
+            add_default_tolerations,
+            runtime_classes.apply_runtime_class,
+        ),
+        (limit_ranges.check_bounds, runtime_classes.check_overhead),
+    ),
+    ("Pod", "update"): ((priorities.set_pod_priority, add_default_tolerations), ()),
+    ("Pod", "resize"): ((limit_ranges.set_defaults,), (limit_ranges.check_bounds,)),
+    ("PodGroup", "create"): ((priorities.set_group_priority,), (groups.check_workload,)),
+    ("PriorityClass", "create"): ((), (priorities.check_single_default,)),
+    ("PriorityClass", "update"): ((), (priorities.check_single_default,)),
+}
+_FIRST_PHASE = {"Namespace": "Active", "PersistentVolume": "Pending", "PersistentVolumeClaim": "Pending"}
+
+
+class Admitted(Struct, gc=False):
+    obj: Object
+    warnings: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    charged: tuple[Object, ...] = ()
+
+
+class _Verdict(Struct, gc=False):
+    shape: Shape
+    annotations: dict[str, str] | None = None
+    metadata: RawObject | None = None  # the fields that a policy changed
+    node: str = ""  # if a policy set one
+    warnings: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    deferred: tuple[Plugin, ...] = ()
+
+
+class Admission:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._verdicts: dict[Hashable, _Verdict] = {}
+        self._facts: dict[Hashable, Shape] = {}
+        self._policies: Policies | None = None
+        self._policies_stale = True
+        self._followed: set[str] = set()
+        self._follow(_READ_FOR_PODS)
+        for kind in _POLICY_KINDS:
+            world.store.follow(kind, self._forget_policies)
+
+    def _follow(self, kinds: Sequence[str]) -> None:
+        for kind in set(kinds) - self._followed:
+            self._followed.add(kind)
+            self.world.store.follow(kind, self._forget)
+
+    def _forget(self, *_: object) -> None:
+        self._verdicts.clear()
+        self._facts.clear()
+
+    def _forget_policies(self, *_: object) -> None:
+        self._policies_stale = True
+        self._forget()
+
+    def _load_policies(self) -> None:
+        self._policies, self._policies_stale = None, False
+        if any(map(self.world.store.all, _POLICY_KINDS)):
+            from moorage.admission.policies import Policies
+
+            self._policies = Policies(self.world)
+            self._follow(self._policies.parameter_kinds)
+
+    def admit(self, obj: Object, old: Object | None, user: str, subresource: str = "") -> Admitted:
+        """The object as it would be stored. Raises Refusal, and writes nothing."""
+        if self._policies_stale:
+            self._load_policies()
+        if old is None and type(obj) is Pod:
+            admitted = self._admit_pod(obj, user)
+        elif obj.kind.endswith(INTERNAL_GROUP):
+            return Admitted(obj)
+        else:
+            request = Request(self.world, obj, self._defaulted(obj, new=old is None), old, user, subresource)
+            self._run(request, None)
+            admitted = Admitted(revised(obj, request.raw), request.warnings, request.doubts)
+        check_quotas(self.world, admitted.obj, old, subresource)
+        return admitted
+
+    def adopt(self, obj: Object) -> Object:
+        """A fact, with the defaults and the priority that it must have got. It is never refused."""
+        if obj.kind.endswith(INTERNAL_GROUP):
+            return obj
+        if not isinstance(obj, Pod):
+            request = Request(self.world, obj, self._defaulted(obj, new=False))
+            if obj.kind == "PodGroup":
+                with suppress(Refusal):
+                    priorities.set_group_priority(request)
+            return revised(obj, request.raw)
+        key = (obj.shape, obj.shape.view(_copies_labels) and obj.labels)
+        shape = self._facts.get(key)
+        if shape is None:
+            spec = dict(prepared(obj.shape, obj.labels, self.world.features).spec)
+            request = Request(self.world, obj, {"metadata": {}, "spec": spec})
+            for plugin in (priorities.set_pod_priority, add_default_tolerations, runtime_classes.apply_runtime_class):
+                with suppress(Refusal):
+                    plugin(request)
+            if len(self._facts) >= _MOST_VERDICTS:
+                self._facts.clear()
+            shape = self._facts[key] = Shape(spec)
+        return obj.admitted(shape)
+
+    def _defaulted(self, obj: Object, new: bool) -> RawObject:
+        raw = _private(default_object(obj.raw, self.world.features))
+        if new and obj.kind != "Node" and "." not in obj.kind and "status" in raw:
+            raw["status"] = {}
+        if new and obj.kind in _FIRST_PHASE:
+            raw["status"] = {"phase": _FIRST_PHASE[obj.kind]}
+        return raw
+
+    def _admit_pod(self, pod: Pod, user: str) -> Admitted:
+        if pod.phase and (self.world.complete or self.world.loaded):
+            pod = revised(pod, pod.raw | {"status": {}}).admitted(pod.shape)
+        key: Hashable
+        if self._policies is not None:
+            key = (pod.shape, pod.namespace, pod.labels, user, pod.node, *self._policies.metadata_seen(pod))
+        else:
+            key = (pod.shape, pod.namespace, pod.shape.view(_copies_labels) and pod.labels)
+        verdict = self._verdicts.get(key) or self._judge(pod, user, key)
+        if errors := validate_metadata(pod):
+            raise invalid("Pod", pod.name, errors)
+        if verdict.metadata or verdict.node:
+            raw = pod.copy()
+            raw["metadata"] |= verdict.metadata or {}
+            raw["spec"] |= {"nodeName": verdict.node} if verdict.node else {}
+            pod = revised(pod, raw)
+        pod = pod.admitted(verdict.shape, verdict.annotations)
+        if not verdict.deferred:
+            return Admitted(pod, verdict.warnings, verdict.doubts)
+        request = Request(self.world, pod, pod.copy(), None, user, "", verdict.warnings, verdict.doubts, mutating=False)
+        for check in verdict.deferred:
+            check(request)
+        return Admitted(pod, request.warnings, request.doubts)
+
+    def _judge(self, pod: Pod, user: str, key: Hashable) -> _Verdict:
+        ready = prepared(pod.shape, pod.labels, self.world.features)
+        spec = dict(ready.spec)
+        if self._policies is None:
+            # The built-in plugins read no metadata, so the pod's JSON can stay undecoded.
+            request = Request(self.world, pod, {"metadata": {}, "spec": spec}, None, user)
+            self._run(request, ready.errors)
+            annotations = request.raw["metadata"].get("annotations")
+            verdict = _Verdict(Shape(spec), annotations, None, "", request.warnings, request.doubts)
+        else:
+            raw = pod.copy() | {"spec": spec | ({"nodeName": pod.node} if pod.node else {}), "status": {}}
+            request = Request(self.world, pod, _private(raw), None, user)
+            self._run(request, ready.errors)
+            spec, before, after = dict(request.raw["spec"]), raw["metadata"], request.raw["metadata"]
+            node = spec.pop("nodeName", "")
+            changed = {field: after.get(field) for field in before | after if before.get(field) != after.get(field)}
+            verdict = _Verdict(shape_of(json.encode(spec)), None, changed, "" if node == pod.node else node)
+            verdict.warnings, verdict.doubts, verdict.deferred = request.warnings, request.doubts, request.deferred
+        if request.repeatable:
+            if len(self._verdicts) >= _MOST_VERDICTS:
+                self._verdicts.clear()
+            self._verdicts[key] = verdict
+        return verdict
+
+    def _run(self, request: Request, spec_errors: list[FieldError] | None) -> None:
+        """`spec_errors` are a new pod's, as they stand before any plugin has changed it."""
+        kind, policies, features = request.obj.kind, self._policies, self.world.features
+        operation = request.subresource or ("create" if request.old is None else "update")
+        mutators, validators = _PLUGINS.get((kind, operation), ((), ()))
+        check_namespace(request)
+        for plugin in mutators:
+            plugin(request)
+        if policies is not None:
+            policies.mutate(request, mutators)
+        request.mutating = False
+        if spec_errors is not None:
+            errors = validate_pod_spec(request.raw["spec"], features) if request.altered else spec_errors
+        elif request.old is None:
+            errors = validate_object(request.raw, features)
+        else:
+            errors = validate_update(request.raw, request.old.raw, features)
+        if errors:
+            raise invalid(kind, request.obj.name, errors)
+        for plugin in validators:
+            plugin(request)
+        if policies is not None:
+            policies.validate(request)
+
+
+def _private(raw: RawObject) -> RawObject:
+    return raw | {part: dict(raw[part]) for part in ("metadata", "spec") if isinstance(raw.get(part), dict)}
+
+
+def _copies_labels(spec: RawObject) -> bool:
+    """Whether defaulting merges some of the pod's labels into its selectors."""
+    if "affinity" not in spec and "topologySpreadConstraints" not in spec:
+        return False
+    return b'atchLabelKeys"' in json.encode((spec.get("affinity"), spec.get("topologySpreadConstraints")))
