@@ -1,0 +1,1 @@
+"""The default plugins that need nothing but nodes and pods."""

@@ -1,0 +1,48 @@
+"""What the plugins that count other pods share: domains, and tallies as a view sees them."""
+
+import numpy as np
+
+from moorage.model.objects import Key
+from moorage.scheduler.arrays import Numbers
+from moorage.scheduler.census import Domains, Tally, Test, cohort_of
+from moorage.scheduler.table import NodeTable
+from moorage.scheduler.view import View
+
+
+def by_label(table: NodeTable, key: str) -> Domains:
+    return table.cached((by_label, key), lambda: Domains(table.label(key).codes, len(table.label(key).code_of)))
+
+
+def by_node(table: NodeTable) -> Domains:
+    return table.cached(by_node, lambda: Domains(np.arange(1, len(table) + 1), len(table) + 1))
+
+
+def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
+    """How the view's removals and nominees change the count of each node's own domain."""
+    test = test or tally.test
+    return view.change(test, lambda pod: test.weigh(cohort_of(pod))) * (view.pick(tally.domains.counted) > 0)
+
+
+def seen(view: View, tally: Tally) -> Numbers:
+    counts = tally.by_row() if view.rows is None else tally.counts.take(view.pick(tally.domains.codes))
+    return counts + shift(view, tally) if view.hypothetical else counts
+
+
+def counted_pods(table: NodeTable, tally: Tally, row: int, most: int = 20) -> tuple[Key, ...]:
+    """Some of the pods that the tally counts in this row's domain."""
+
+    def find() -> tuple[Key, ...]:
+        found: list[Key] = []
+        for other in np.flatnonzero(tally.domains.counted == code).tolist() if code else ():
+            found += [key for key, pod in table.pods[other].items() if tally.test.weigh(cohort_of(pod))]
+            if len(found) >= min(most, tally.counts[code]):
+                break
+        return tuple(found[:most])
+
+    code = int(tally.domains.codes[row])
+    return find() if tally.domains.one_each else table.cached((tally, code, table.clock), find)
+
+
+def listed(keys: tuple[Key, ...]) -> str:
+    names = [f"{namespace}/{name}" for _, namespace, name in keys[:2]]
+    return f"{', '.join(names)} and others" if len(keys) > 2 else " and ".join(names)

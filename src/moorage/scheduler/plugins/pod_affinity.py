@@ -1,0 +1,166 @@
+"""Affinity and anti-affinity between pods: the pod's own terms, and those of placed pods that match it."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from moorage.model.objects import Labels, RawObject
+from moorage.model.pod import Pod
+from moorage.model.rules import PodTerm
+from moorage.scheduler.arrays import Mask, Numbers
+from moorage.scheduler.census import Cohort, Tally, Test, cohort_of
+from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
+from moorage.scheduler.plugins.neighbours import by_label, counted_pods, listed, seen, shift
+from moorage.scheduler.view import View
+from moorage.store import Store, World
+
+
+class _Namespaces(dict[str, Labels]):
+    """Their labels. A new one is made whenever a Namespace changes, so that tests which hold it differ too."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+    world: World
+
+    def __init__(self, _: Store) -> None:
+        super().__init__()
+
+    def __missing__(self, name: str) -> Labels:
+        labels = self[name] = self.world.namespace_labels(name)
+        return labels
+
+    def match(self, term: PodTerm, cohort: Cohort, own: bool = False) -> bool:
+        scope = term.namespace_selector
+        # Upstream also tries the selector of a pod's own term on no labels at all, which NotIn passes.
+        inside = cohort.namespace in term.namespaces or (
+            scope is not None and (scope.matches(self[cohort.namespace]) or (own and scope.matches({})))
+        )
+        return inside and term.selector.matches(cohort.labels)
+
+
+class _Matching(Struct, frozen=True, cache_hash=True):
+    """The pods that match all of these terms of the incoming pod."""
+
+    terms: tuple[PodTerm, ...]
+    namespaces: _Namespaces
+
+    def weigh(self, cohort: Cohort) -> int:
+        return all(self.namespaces.match(term, cohort, own=True) for term in self.terms)
+
+    def anchors(self) -> Iterable[Sequence[Hashable]]:
+        for term in self.terms:
+            yield from term.selector.anchors
+            if term.namespace_selector is None:
+                yield term.namespaces
+
+
+class _Holding(Struct, frozen=True):
+    term: PodTerm
+
+    def weigh(self, cohort: Cohort) -> int:
+        return cohort.terms.count(self.term)
+
+    def anchors(self) -> Iterable[Sequence[Hashable]]:
+        return [[self.term]]
+
+
+class _PodAffinity(Rule):
+    def __init__(self, context: Context, pod: Pod, hard_weight: int, own_preferences_only: bool) -> None:
+        self._table = context.table
+        me = cohort_of(pod)
+        namespaces = context.store.derived(_Namespaces, "Namespace")
+        namespaces.world = context.world
+        theirs = [term for term in self._table.census.terms.matching(pod.labels) if namespaces.match(term, me)]
+
+        wanted = tuple(term for term in me.terms if term.weight is None and not term.repels)
+        company = _Matching(wanted, namespaces)
+        self._near = {term: self._tally(company, term) for term in wanted}
+        self._may_be_first = bool(wanted) and bool(company.weigh(me))
+        shunned = [term for term in me.terms if term.weight is None and term.repels]
+        self._apart = {term: self._tally(_Matching((term,), namespaces), term) for term in shunned}
+        self._barred = {t: self._tally(_Holding(t), t) for t in theirs if t.weight is None and t.repels}
+
+        self._weighted = [
+            (_signed(term, 0), self._tally(_Matching((term,), namespaces), term)) for term in me.terms if term.weight
+        ]
+        if self._weighted or not own_preferences_only:
+            weights = ((_signed(term, hard_weight), term) for term in theirs)
+            self._weighted += [(weight, self._tally(_Holding(term), term)) for weight, term in weights if weight]
+
+        counting = [*self._apart.values(), *self._barred.values()]
+        self.filters, self.scores = bool(wanted or counting), bool(self._weighted)
+        self.helped_by_pods = bool(wanted)
+        self.local = not wanted and all(tally.domains.one_each for tally in counting)
+
+    def _tally(self, test: Test, term: PodTerm) -> Tally:
+        return self._table.census.tally(test, by_label(self._table, term.topology_key))
+
+    def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
+        if self._near:
+            alone: Mask | np.bool_ = np.False_
+            if self._may_be_first:  # the first of a group that attracts itself may go anywhere
+                matches = [t.counts.sum() + (shift(view, t) if view.hypothetical else 0) for t in self._near.values()]
+                alone = np.sum(matches, axis=0) == 0
+            for term, tally in self._near.items():
+                lonely = (view.pick(tally.domains.codes) == 0) | ((seen(view, tally) <= 0) & ~alone)
+                yield Refused("node(s) didn't match pod affinity rules", lonely, False, term)
+        for term, tally in self._apart.items():
+            yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, tally) > 0, True, term)
+        for term, tally in self._barred.items():
+            yield Refused(_BARRED, seen(view, tally) > 0, True, term)
+
+    def explain(self, refused: Refused, row: int) -> Detail:
+        term: PodTerm = refused.subject
+        key, wanted = term.topology_key, str(term.selector) or "any labels"
+        if not term.repels:
+            if key not in self._table.nodes[row].labels:
+                return Detail(f"pod affinity needs the node label {key}")
+            return Detail(f"pod affinity needs a pod with {wanted} in the same {key}")
+        barred = refused.event == _BARRED
+        holders = counted_pods(self._table, (self._barred if barred else self._apart)[term], row)
+        who = listed(holders) or "a nominated pod"
+        if barred:
+            return Detail(f"the anti-affinity of {who} keeps pods with {wanted} out of its {key}", holders)
+        return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {who}", holders)
+
+    def score(self, feasible: Feasible) -> "Numbers | float":
+        by_domains: dict[object, tuple[Tally, Numbers]] = {}
+        for weight, tally in self._weighted:
+            part = tally.counts * weight
+            if tally.domains in by_domains:
+                part += by_domains[tally.domains][1]
+            by_domains[tally.domains] = tally, part
+        first, *rest = (c[1:] if t.domains.one_each else c.take(t.domains.codes) for t, c in by_domains.values())
+        raw = sum(rest, first)
+        lowest, highest = feasible.min(raw), feasible.max(raw)
+        if lowest == highest:
+            return 0
+        raw -= lowest
+        raw /= highest - lowest
+        raw *= MAX_SCORE
+        return np.floor(raw, out=raw)
+
+
+_BARRED = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+def _signed(term: PodTerm, hard_weight: int) -> int:
+    if term.weight is None:
+        return 0 if term.repels else hard_weight
+    return -term.weight if term.repels else term.weight
+
+
+class InterPodAffinity(Plugin):
+    def __init__(self, context: Context, args: RawObject) -> None:
+        super().__init__(context, args)
+        weight = args.get("hardPodAffinityWeight")
+        self._hard_weight = 1 if weight is None else weight
+        if not 0 <= self._hard_weight <= 100:
+            raise ValueError("hardPodAffinityWeight: must be from 0 to 100")
+
+    def prepare(self, pod: Pod) -> Rule | None:
+        if not (pod.shape.rules.pod_terms or self.table.has_pod_terms):
+            return None
+        own_only = bool(self.args.get("ignorePreferredTermsOfExistingPods"))
+        return _PodAffinity(self.context, pod, self._hard_weight, own_only)

@@ -1,0 +1,295 @@
+"""The nodes as rows of columns, and the pods that count against each.
+
+Two things age what is computed from the table. A pod that comes or goes touches one row, which `touched_since` names.
+A change to a node starts a new `epoch` and empties the cache of `cached`; the columns themselves are mended in place.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from moorage.model.decoding import parse
+from moorage.model.node import Node
+from moorage.model.objects import Key
+from moorage.model.pod import Pod
+from moorage.model.selectors import NodeTerm, Requirement, Selector
+from moorage.model.taints import Taint
+from moorage.scheduler.arrays import Interned, Mask, Numbers
+from moorage.scheduler.census import Census
+
+T = TypeVar("T")
+H = TypeVar("H", bound=Hashable)
+
+# Pseudo-resources for `used`: CPU and memory as scoring counts them, with stand-ins for missing requests.
+HELD = {"cpu": " cpu", "memory": " memory"}
+_ABSENT_NODE = cast(Node, parse({"apiVersion": "v1", "kind": "Node"}))
+_LONGEST_LOG = 8192
+_CACHED_CELLS = 20_000_000
+
+
+class NodeTable:
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []  # a row whose node is gone, or not yet seen, holds a blank one
+        self.names: list[str] = []
+        self.row_of: dict[str, int] = {}
+        self.pods: list[dict[Key, Pod]] = []
+        self.placed: dict[Key, Pod] = {}
+        self.nominees: dict[int, dict[Key, Pod]] = {}
+        self.priorities: dict[int, int] = {}  # how many placed pods have each
+        self.count = 0  # of nodes that exist
+        self.epoch = 0
+        self.has_pod_terms = False
+        self._census: Census | None = None
+        self._capacity = 64
+        self._used: dict[str, Numbers] = {}
+        self._cells: dict[str, memoryview[float]] = {}  # the same memory, three times faster for one row
+        self._interned: dict[Hashable, Interned[Any]] = {}
+        self._allocatable: dict[str, Numbers] = {}
+        self._images: dict[str, tuple[int, list[int]]] | None = None
+        self._cache: dict[Hashable, Any] = {}
+        self._vacant: dict[int, None] = {}
+        self._log: list[int] = []
+        self._log_start = 0
+        for resource in ("pods", *HELD.values()):
+            self._add_resource(resource)
+
+    def __len__(self) -> int:
+        """The number of rows, which is the length of every column."""
+        return len(self.nodes)
+
+    # Columns
+
+    @property
+    def alive(self) -> Mask:
+        return self.cached("alive", lambda: self.interned("exists", lambda node: node.name != "").among([True]))
+
+    def interned(self, key: Hashable, extract: Callable[[Node], H | None]) -> Interned[H]:
+        if key not in self._interned:
+            self._interned[key] = Interned(extract, self.nodes)
+        return self._interned[key]
+
+    def label(self, key: str) -> Interned[str]:
+        return self.interned(("label", key), lambda node: node.labels.get(key))
+
+    @property
+    def taints(self) -> Interned[tuple[Taint, ...]]:
+        return self.interned("taints", lambda node: node.taints or None)
+
+    def allocatable(self, resource: str) -> Numbers:
+        if resource not in self._allocatable:
+            column = [node.allocatable.get(resource, 0) for node in self.nodes]
+            self._allocatable[resource] = np.array(column, dtype=float)
+        return self._allocatable[resource]
+
+    def used(self, resource: str) -> Numbers:
+        """What the pods of each node request. It follows binds until the epoch ends."""
+        if resource not in self._used:
+            self._add_resource(resource)
+        return self._used[resource][: len(self.nodes)]
+
+    @property
+    def images(self) -> dict[str, tuple[int, list[int]]]:
+        """Each image's size, as the first node gave it, and the rows that have it."""
+        if self._images is None:
+            self._images = {}
+            for row, node in enumerate(self.nodes):
+                for name, size in dict(node.images).items():
+                    self._images.setdefault(name, (size, []))[1].append(row)
+        return self._images
+
+    @property
+    def census(self) -> Census:
+        if self._census is None:
+            self._census = Census()
+            for pod in self.placed.values():
+                self._census.count(pod, self.row_of[pod.node], 1)
+        return self._census
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        """`build()`, kept until a node changes. Don't write to what it returns."""
+        found: T | None = self._cache.get(key)
+        if found is None:
+            if len(self._cache) * max(len(self.nodes), 1000) > _CACHED_CELLS:
+                self._cache.clear()
+            found = self._cache[key] = build()
+        return found
+
+    def named(self, names: Iterable[str]) -> Mask:
+        mask = np.zeros(len(self.nodes), dtype=bool)
+        mask[[self.row_of[name] for name in names if name in self.row_of]] = True
+        return mask
+
+    def selected(self, selector: Selector) -> Mask:
+        mask = self.alive
+        for requirement in selector.requirements:
+            mask = mask & self._accepted(requirement)
+        return mask
+
+    def matching(self, terms: Iterable[NodeTerm]) -> Mask:
+        """The nodes that any of these terms matches."""
+        found = np.zeros(len(self.nodes), dtype=bool)
+        for term in terms:
+            mask = self.selected(term.labels)
+            for requirement in term.names.requirements:
+                listed = self.named(requirement.values)
+                mask = mask & (listed if requirement.operator == "In" else ~listed)
+            found |= mask
+        return found
+
+    def _accepted(self, requirement: Requirement) -> Mask:
+        column = self.label(requirement.key)
+        if requirement.operator == "In":  # hostnames are too many to judge one by one
+            return column.among(requirement.values)
+        if requirement.operator == "NotIn":
+            return ~column.among(requirement.values)
+        return self.cached(requirement, lambda: column.mask(requirement.accepts))
+
+    # What changed
+
+    @property
+    def clock(self) -> int:
+        return self._log_start + len(self._log)
+
+    def touched_since(self, clock: int) -> list[int] | None:
+        """The rows whose pods or nominees changed, with repeats; None if that was too long ago to tell."""
+        return self._log[clock - self._log_start :] if clock >= self._log_start else None
+
+    def touch(self, row: int) -> None:
+        log = self._log
+        log.append(row)
+        if len(log) > _LONGEST_LOG:
+            self._log_start += _LONGEST_LOG // 2
+            del log[: _LONGEST_LOG // 2]
+
+    # Changes
+
+    def new_epoch(self) -> None:
+        self.epoch += 1
+        self._cache.clear()
+        if self._census is not None:
+            self._census.drop_tallies()
+
+    def set_node(self, name: str, node: Node | None) -> None:
+        row = self.row(name)
+        old, new = self.nodes[row], node or _ABSENT_NODE
+        self.nodes[row] = new
+        self.count += (node is not None) - (old is not _ABSENT_NODE)
+        if node is None:
+            self._vacant[row] = None
+        if old.name and node is not None and _placement(old) == _placement(new):
+            return
+        for key, column in list(self._interned.items()):
+            column.update(row, new)
+            if len(column.code_of) > 2 * len(self.nodes) + 64:
+                del self._interned[key]
+        for resource, amounts in self._allocatable.items():
+            amounts[row] = new.allocatable.get(resource, 0)
+        if old.images != new.images:
+            self._images = None
+        self.new_epoch()
+
+    def row(self, name: str) -> int:
+        """A node's row. A pod may name a node that has not been seen, so this makes one if need be."""
+        row = self.row_of.get(name)
+        if row is None:
+            row = self.row_of[name] = self._reuse_row(name) if self._vacant else self._append_row(name)
+        return row
+
+    def _reuse_row(self, name: str) -> int:
+        for row in list(self._vacant):
+            if self.nodes[row] is not _ABSENT_NODE:
+                del self._vacant[row]
+            elif not self.pods[row] and row not in self.nominees:
+                del self._vacant[row], self.row_of[self.names[row]]
+                self.names[row] = name
+                self.new_epoch()
+                return row
+        return self._append_row(name)
+
+    def _append_row(self, name: str) -> int:
+        self.nodes.append(_ABSENT_NODE)
+        self.names.append(name)
+        self.pods.append({})
+        if len(self.nodes) > self._capacity:
+            self._capacity *= 2
+            for resource, column in list(self._used.items()):
+                self._add_resource(resource)[: len(column)] = column
+        if self._interned or self._allocatable:
+            self._interned, self._allocatable = {}, {}
+        self.new_epoch()
+        return len(self.nodes) - 1
+
+    def _add_resource(self, resource: str) -> Numbers:
+        column = self._used[resource] = np.zeros(self._capacity)
+        self._cells[resource] = cast("memoryview[float]", column.data)
+        return column
+
+    def place(self, pod: Pod) -> Pod | None:
+        """Count a pod against its node, in place of an earlier form of it, which is returned."""
+        key = pod.key
+        old = self.placed.get(key)
+        if old is not None:
+            if _weighs_the_same(old, pod):
+                row = self.row_of[pod.node]
+                self.placed[key] = self.pods[row][key] = pod
+                if old.started != pod.started:
+                    self.touch(row)
+                return old
+            self.remove(key)
+        row = self.row(pod.node)
+        self.placed[key] = self.pods[row][key] = pod
+        self._charge(pod, row, 1)
+        return old
+
+    def remove(self, key: Key) -> Pod | None:
+        pod = self.placed.pop(key, None)
+        if pod is not None:
+            row = self.row_of[pod.node]
+            del self.pods[row][key]
+            self._charge(pod, row, -1)
+            if not self.priorities[pod.shape.priority]:
+                del self.priorities[pod.shape.priority]
+            if self._census is not None and self._census.is_littered(len(self.placed)):
+                self._census = None
+                self.new_epoch()
+        return pod
+
+    def _charge(self, pod: Pod, row: int, sign: int) -> None:
+        shape, cells = pod.shape, self._cells
+        demand = pod.resized or shape.demand
+        for resource, amount in demand.requests.items():
+            if resource not in cells:
+                self._add_resource(resource)
+            cells[resource][row] += sign * amount
+        cpu, memory = demand.held
+        cells[" cpu"][row] += sign * cpu
+        cells[" memory"][row] += sign * memory
+        cells["pods"][row] += sign
+        self.priorities[shape.priority] = self.priorities.get(shape.priority, 0) + sign
+        if shape.rules.pod_terms:
+            self.has_pod_terms = True
+        if self._census is not None:
+            self._census.count(pod, row, sign)
+        self.touch(row)
+
+    def nominate(self, pod: Pod, node: str) -> None:
+        row = self.row(node)
+        self.nominees.setdefault(row, {})[pod.key] = pod
+        self.touch(row)
+
+    def withdraw(self, key: Key, node: str) -> None:
+        row = self.row_of.get(node, -1)
+        if self.nominees.get(row, {}).pop(key, None) is not None:
+            if not self.nominees[row]:
+                del self.nominees[row]
+            self.touch(row)
+
+
+def _placement(node: Node) -> tuple[object, ...]:
+    return node.labels, node.taints, node.unschedulable, node.allocatable, node.images, node.declared_features
+
+
+def _weighs_the_same(old: Pod, new: Pod) -> bool:
+    same_spec = old.shape is new.shape and old.resized is new.resized and old.labels is new.labels
+    return same_spec and old.node == new.node and (old.deleted is None) == (new.deleted is None)
