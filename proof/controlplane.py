@@ -184,11 +184,11 @@ class ControlPlane:
         fixed = [f"--config={path}", "--bind-address=127.0.0.1", "--secure-port=0", GATES_FLAG]
         return self.spawn("kube-scheduler", *fixed, *flags)
 
-    def start_controllers(self, *names: str) -> subprocess.Popen[bytes]:
+    def start_controllers(self, *names: str, flags: Sequence[str] = ()) -> subprocess.Popen[bytes]:
         return self.spawn(
             "kube-controller-manager", f"--kubeconfig={self.kubeconfig}", "--leader-elect=false",
             "--secure-port=0", "--kube-api-qps=5000", "--kube-api-burst=5000", GATES_FLAG,
-            "--controllers=" + ",".join(names),
+            "--controllers=" + ",".join(names), *flags,
         )  # fmt: skip
 
     def raw(self, method: str, path: str, body: Any = None) -> tuple[int, bytes]:
