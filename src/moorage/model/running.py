@@ -1,5 +1,7 @@
 """The status that a kubelet reports for a pod: once its containers have started, and once they have ended."""
 
+from zlib import crc32
+
 from moorage.model.demand import is_sidecar
 from moorage.model.objects import RawObject, set_condition
 from moorage.model.pod import Pod
@@ -52,9 +54,20 @@ def _report(raw: RawObject, started: float, now: float) -> None:
     spec, status = raw["spec"], raw["status"]
     known = {state.get("name"): state for field in STATUS_FIELDS for state in status.get(field) or ()}
     status.update(phase="Running", startTime=timestamp(started))
+    host = status.setdefault("hostIP", _address("172.18", spec.get("nodeName") or ""))
+    own = status.setdefault(
+        "podIP", host if spec.get("hostNetwork") else _address("10.244", raw["metadata"].get("uid", ""))
+    )
+    status.update({"hostIPs": [{"ip": host}], "podIPs": [{"ip": own}]} | status)
     status["containerStatuses"] = [container(c, done=False) for c in spec.get("containers") or ()]
     if spec.get("initContainers"):
         status["initContainerStatuses"] = [container(c, not is_sidecar(c)) for c in spec["initContainers"]]
+
+
+def _address(network: str, owner: str) -> str:
+    """For show only: nothing listens there, and two may be equal."""
+    number = crc32(owner.encode())
+    return f"{network}.{number >> 8 & 255}.{number % 253 + 2}"
 
 
 def _end(raw: RawObject, phase: str, now: float, exit_code: int, reason: str, message: str) -> None:

@@ -136,10 +136,8 @@ def _watch_pods(world: World, changes: list[Change]) -> Iterator[Key]:
             if new.phase != "Pending":
                 if is_scripted(new):
                     tend.append(new.node)
-            elif new.created is not None and new.created >= world.now and not new.status.get("startTime"):
-                named.append(new)
             elif not _is_held_up(new):
-                starting.append(new)
+                (named if new.version > world.loaded else starting).append(new)
         elif not old.node:
             starting.append(new)
         elif old.shape is not new.shape or old.annotation_data is not new.annotation_data:
@@ -157,10 +155,10 @@ def _watch_pods(world: World, changes: list[Change]) -> Iterator[Key]:
 def _batches(
     world: World, starting: list[Pod], stopping: list[Pod], named: list[Pod], resized: list[Pod], mirrors: list[Pod]
 ) -> Iterator[Key]:
-    if late := [pod for pod in named if pod.version > world.loaded]:
+    if named:
         from moorage.controllers.nodes.admitting import admit
 
-        yield Batch(admit, late, world.now)
+        yield Batch(admit, named, world.now)
     if starting or named:
         yield Batch(_start, starting + named, world.now + world.assumptions.ready_after)
     yield from _stop_batches(world, stopping)
@@ -175,7 +173,7 @@ def _batches(
 def _catch_up(world: World, name: str) -> Iterator[Key]:
     """What a kubelet finds to do when it comes up."""
     pods = world.store.pods_on(name)
-    starting = [pod for pod in pods if pod.phase == "Pending" and pod.deleted is None]
+    starting = [pod for pod in pods if pod.phase == "Pending" and pod.deleted is None and not _is_held_up(pod)]
     yield from _batches(world, starting, [pod for pod in pods if pod.deleted is not None], [], [], [])
     if world.store.find(TENDED, name):
         yield node_key(name)

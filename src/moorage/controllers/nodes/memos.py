@@ -14,6 +14,9 @@ def memo_kind(topic: str) -> str:
 
 
 DOWN = memo_kind("DownNode")  # the lifecycle controller has seen that the node is not ready
+DRAIN = memo_kind("Drain")  # how far the node's drain has come
+JOINING = memo_kind("JoiningNode")  # a node that has been asked for
+NODE_GROUP = memo_kind("NodeGroup")  # the autoscaler's limits and template for a group
 OUTAGE = memo_kind("Outage")  # since when the node's kubelet has been silent
 REMOVED = memo_kind("RemovedNode")  # since when the node has been gone
 TAINTED = memo_kind("TaintedNode")  # when each pod must leave a node with NoExecute taints
