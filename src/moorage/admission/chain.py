@@ -13,7 +13,7 @@ from msgspec import Struct, json
 from moorage.admission import groups, limit_ranges, priorities, runtime_classes, storage
 from moorage.admission.namespaces import check_namespace
 from moorage.admission.quotas import check_quotas
-from moorage.admission.request import Plugin, Request
+from moorage.admission.request import Plugin, Request, private
 from moorage.admission.tolerations import add_default_tolerations
 from moorage.model.decoding import revised, shape_of
 from moorage.model.defaults import default_object
@@ -100,6 +100,8 @@ class Admission:
     def _forget(self, *_: object) -> None:
         self._verdicts.clear()
         self._facts.clear()
+        if self._policies is not None:
+            self._policies.forget()
 
     def _forget_policies(self, *_: object) -> None:
         self._policies_stale = True
@@ -124,9 +126,22 @@ class Admission:
         else:
             request = Request(self.world, obj, self._defaulted(obj, new=old is None), old, user, subresource)
             self._run(request, None)
+            for check in request.deferred:
+                check(request)
             admitted = Admitted(revised(obj, request.raw), request.warnings, request.doubts)
         check_quotas(self.world, admitted.obj, old, subresource)
         return admitted
+
+    def admit_deletion(self, obj: Object, user: str) -> Admitted:
+        """Raises Refusal if a validating policy forbids deleting the object."""
+        if self._policies_stale:
+            self._load_policies()
+        request = Request(self.world, obj, obj.raw, obj, user, mutating=False, deleting=True)
+        if self._policies is not None:
+            self._policies.validate(request)
+        for check in request.deferred:
+            check(request)
+        return Admitted(obj, request.warnings, request.doubts)
 
     def adopt(self, obj: Object) -> Object:
         """A fact, with the defaults and the priority that it must have got. It is never refused."""
@@ -152,7 +167,7 @@ class Admission:
         return obj.admitted(shape)
 
     def _defaulted(self, obj: Object, new: bool) -> RawObject:
-        raw = _private(default_object(obj.raw, self.world.features))
+        raw = private(default_object(obj.raw, self.world.features))
         if new and obj.kind != "Node" and "." not in obj.kind and "status" in raw:
             raw["status"] = {}
         if new and obj.kind in _FIRST_PHASE:
@@ -164,7 +179,16 @@ class Admission:
             pod = revised(pod, pod.raw | {"status": {}}).admitted(pod.shape)
         key: Hashable
         if self._policies is not None:
-            key = (pod.shape, pod.namespace, pod.labels, user, pod.node, *self._policies.metadata_seen(pod))
+            key = (
+                pod.shape,
+                pod.namespace,
+                pod.labels,
+                user,
+                pod.node,
+                bytes(pod.annotation_data),
+                pod.owners,
+                pod.finalizers,
+            )
         else:
             key = (pod.shape, pod.namespace, pod.shape.view(_copies_labels) and pod.labels)
         verdict = self._verdicts.get(key) or self._judge(pod, user, key)
@@ -194,7 +218,7 @@ class Admission:
             verdict = _Verdict(Shape(spec), annotations, None, "", request.warnings, request.doubts)
         else:
             raw = pod.copy() | {"spec": spec | ({"nodeName": pod.node} if pod.node else {}), "status": {}}
-            request = Request(self.world, pod, _private(raw), None, user)
+            request = Request(self.world, pod, private(raw), None, user)
             self._run(request, ready.errors)
             spec, before, after = dict(request.raw["spec"]), raw["metadata"], request.raw["metadata"]
             node = spec.pop("nodeName", "")
@@ -230,10 +254,6 @@ class Admission:
             plugin(request)
         if policies is not None:
             policies.validate(request)
-
-
-def _private(raw: RawObject) -> RawObject:
-    return raw | {part: dict(raw[part]) for part in ("metadata", "spec") if isinstance(raw.get(part), dict)}
 
 
 def _copies_labels(spec: RawObject) -> bool:

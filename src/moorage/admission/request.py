@@ -22,9 +22,14 @@ class Request(Struct, gc=False):
     warnings: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     altered: bool = False  # in a way that may have made a valid object invalid
-    mutating: bool = True
+    mutating: bool = True  # the phase that it is in
+    deleting: bool = False
     repeatable: bool = True  # a pod that differs only in its name and uid would have come out the same
     deferred: tuple["Plugin", ...] = ()  # checks that read the name or uid, which such a pod must pass too
+
+    @property
+    def operation(self) -> str:
+        return "DELETE" if self.deleting else "CREATE" if self.old is None else "UPDATE"
 
     @property
     def name(self) -> str:
@@ -37,9 +42,22 @@ class Request(Struct, gc=False):
     def forbidden(self, why: str, by: tuple[str, ...] = ()) -> Refusal:
         return forbidden(self.obj.kind, self.name, why, by)
 
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings += (warning,)
+
+    def doubt(self, doubt: Doubt) -> None:
+        if doubt not in self.doubts:
+            self.doubts += (doubt,)
+
     def annotate(self, key: str, value: str) -> None:
         metadata = self.raw["metadata"]
         metadata["annotations"] = {**(metadata.get("annotations") or {}), key: value}
 
 
 Plugin: TypeAlias = Callable[[Request], None]
+
+
+def private(raw: RawObject) -> RawObject:
+    """A copy that is just deep enough to be a request's."""
+    return raw | {part: dict(raw[part]) for part in ("metadata", "spec") if isinstance(raw.get(part), dict)}

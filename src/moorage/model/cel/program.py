@@ -23,9 +23,12 @@ class Program:
     def evaluate(self, data: Mapping[str, Any]) -> Any:
         """A plain value. Raises CelError or CannotEvaluate."""
         # The runtime converts all that it is given, so it gets only what the expression can see.
-        seen = within(self._outline, data)
+        seen = self.part_read(data)
         expression = self._variant(tuple([name for name, value in seen.items() if value is None]))
         return _runtime().run(expression, seen)
+
+    def part_read(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        return within(self._outline, data)
 
     def is_optional(self) -> bool:
         """Whether its value is an optional, which cannot leave the runtime. Raises CannotEvaluate."""
