@@ -48,7 +48,7 @@ class Api:
             raise Refusal(409, "AlreadyExists", f'{describe(obj.kind).resource} "{obj.name}" already exists')
         return admitted if dry_run else self._commit(admitted)
 
-    def update(self, obj: Object, user: str, dry_run: bool = False) -> Admitted:
+    def update(self, obj: Object, user: str, dry_run: bool = False, subresource: str = "") -> Admitted:
         """Admit and store a new spec and metadata. The status, and what only the server sets, stay."""
         old = self.world.store.get(obj.key)
         if old is None:
@@ -58,7 +58,7 @@ class Api:
         raw = obj.raw | {"metadata": given | kept}
         if "status" in old.raw and "." not in obj.kind:  # a custom kind's status may be an ordinary field
             raw["status"] = old.raw["status"]
-        admitted = self.admission.admit(revised(obj, raw), old, user)
+        admitted = self.admission.admit(revised(obj, raw), old, user, subresource)
         raw = admitted.obj.raw
         if raw == old.raw:
             admitted.obj = old
@@ -68,8 +68,6 @@ class Api:
         return admitted if dry_run else self._commit(admitted)
 
     def _commit(self, admitted: Admitted) -> Admitted:
-        for quota in admitted.charged:
-            self.world.store.put(quota)
         admitted.obj = self.write(admitted.obj)
         return admitted
 

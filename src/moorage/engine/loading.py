@@ -5,18 +5,17 @@ from contextlib import suppress
 
 from moorage.engine.loop import Engine
 from moorage.model.assumptions import Assumptions
-from moorage.model.decoding import memo_key
 from moorage.model.errors import Doubt, Refusal
 from moorage.model.node import Node
 from moorage.model.objects import INTERNAL_GROUP, Object
 from moorage.model.pod import Pod
 from moorage.model.running import running
+from moorage.model.snapshots import SNAPSHOT, record_of
 from moorage.model.timestamps import seconds
 from moorage.model.versions import DEFAULT_VERSION, UNMODELLED_GATES, VERSIONS, Features, minor_version
 from moorage.store import Store, World
+from moorage.store.usage import unseen_usage
 
-# A snapshot's own record. Its spec has serverVersion, takenAt, and the kinds that were unreadable.
-SNAPSHOT = memo_key("Snapshot", "", "snapshot")
 _DEFAULT_START = seconds("2026-01-01T00:00:00Z")
 # These set the scene, so they are there before anything is admitted. So is every cluster-scoped object.
 _SCENERY = frozenset(("ConfigMap", "LimitRange", "PodDisruptionBudget", "PodMetrics", "ResourceQuota"))
@@ -47,7 +46,7 @@ def load(
 
     new: list[Object] = []
     for obj in others:
-        if _is_stored(obj):
+        if _is_stored(obj) or obj.kind == "KubeSchedulerConfiguration":
             put(obj)
         elif not obj.namespace or obj.kind in _SCENERY or obj.kind.endswith(INTERNAL_GROUP) or _exists(obj):
             put(adopt(identified(obj)))
@@ -63,6 +62,8 @@ def load(
             put(fact if pod.phase else running(fact, start))  # type: ignore[arg-type]
         else:
             new.append(pod)
+    for memo in unseen_usage(world):
+        put(memo)
     for obj in new:
         with suppress(Refusal):  # the journal has it
             engine.create(obj)
@@ -83,7 +84,12 @@ def choose_features(
     objects: Sequence[Object], version: str | None, gates: Mapping[str, bool] | None
 ) -> tuple[Features, list[str], list[Doubt]]:
     """The version and gates to use, with what was assumed and what is in doubt."""
-    notes, doubts = [], []
+    notes: list[str] = []
+    doubts: list[Doubt] = []
+    for record in [record_of(obj) for obj in objects if obj.key == SNAPSHOT]:
+        doubts += record.doubts()
+        if version is None:  # the server's gates belong to its own version
+            gates = {**(record.gates or {}), **(gates or {})}
     if version is None:
         shown, witness = _shown_version(objects)
         version = shown or DEFAULT_VERSION

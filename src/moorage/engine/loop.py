@@ -5,6 +5,7 @@ Nothing here waits: when all is quiet the clock jumps to the next wake-up, so an
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -61,8 +62,10 @@ class Engine:
             raise InputError(Problem(problem=problem, fix="lower the replica counts"))
         return self._admit(self.api.create, Create, obj, actor, cause, dry_run)
 
-    def update(self, obj: Object, actor: str = USER, cause: str = "", dry_run: bool = False) -> Admitted:
-        return self._admit(self.api.update, Update, obj, actor, cause, dry_run)
+    def update(
+        self, obj: Object, actor: str = USER, cause: str = "", dry_run: bool = False, subresource: str = ""
+    ) -> Admitted:
+        return self._admit(partial(self.api.update, subresource=subresource), Update, obj, actor, cause, dry_run)
 
     def _admit(
         self,
@@ -209,6 +212,7 @@ class Engine:
         before = len(self.steps)
         for decision in self.scheduler.decide():
             carry_out(self, decision)
+        self.doubts.update(self.scheduler.take_doubts())
         return len(self.steps) > before
 
     def _give_up(self) -> None:

@@ -10,6 +10,7 @@ from moorage.model.objects import Labels, Object, RawObject, clone, labels_of, s
 from moorage.model.shape import Shape
 
 MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+GATED_MESSAGE = "Scheduling is blocked due to non-empty scheduling gates"
 _SCHEDULED = {"type": "PodScheduled", "status": "True", "lastProbeTime": None}
 
 
@@ -23,6 +24,7 @@ class Pod(Object, eq=False, gc=False):
     ready_since: float | None  # None while it is not Ready
     restarts: int
     disruption: str  # the reason of a true DisruptionTarget condition
+    claim_names: tuple[tuple[str, str], ...] = ()  # status.resourceClaimStatuses; "" where no claim was needed
 
     @property
     def demand(self) -> Demand:
@@ -78,8 +80,7 @@ def _admit(raw: RawObject, shape: Shape, phase: str, annotations: dict[str, str]
     raw["spec"] = clone(shape.spec) | ({"nodeName": node} if node else {})
     status = raw["status"] = (raw.get("status") or {}) | {"phase": phase, "qosClass": shape.qos_class}
     if shape.gated and not node:
-        message = "Scheduling is blocked due to non-empty scheduling gates"
-        status["conditions"] = [_SCHEDULED | {"status": "False", "reason": "SchedulingGated", "message": message}]
+        status["conditions"] = [_SCHEDULED | {"status": "False", "reason": "SchedulingGated", "message": GATED_MESSAGE}]
     if annotations:
         raw["metadata"]["annotations"] = dict(annotations)
 

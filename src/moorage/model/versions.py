@@ -62,9 +62,15 @@ UNMODELLED_GATES = ("DRAListTypeAttributes", "DRANodeAllocatableResources", "DRA
 # Behaviour that changed without a gate.
 _BEHAVIOURS = {
     "balance_is_relative": "--+",
+    "budget_refusals_name_failures": "-++",
+    "claims_block_owner_deletion": "+--",
     "counters_have_own_slices": "-++",
     "csi_driver_must_opt_in": "--+",
     "declared_features_are_unnamed": "--+",
+    "device_classes_keep_implicit_name": "-++",
+    "device_search_moves_on": "--+",
+    "device_search_returns_counters": "--+",
+    "device_timeout_is_error": "--+",
     "device_tolerations_are_copied": "-++",
     "device_pools_are_sorted": "--+",
     "devices_are_scored": "-++",
@@ -73,7 +79,9 @@ _BEHAVIOURS = {
     "image_volumes_are_scored": "--+",
     "in_tree_volumes_always_count": "--+",
     "incomplete_pools_offer_nothing": "-++",
+    "init_containers_reuse_devices": "-++",
     "invalid_pools_reject_nodes": "-++",
+    "stateful_events_are_capitalized": "-++",
     "terminating_victims_are_skipped": "-++",
 }
 # The gates that a cluster evidently has on if it holds objects of a kind.

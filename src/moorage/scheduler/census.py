@@ -5,7 +5,7 @@ tallies find each other through tags (a label, a namespace, a port, a term), so 
 matches, and a new tally reads only the cohorts that it may match.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Protocol, cast
 
 import numpy as np
@@ -89,7 +89,7 @@ class Tally:
 class Census:
     def __init__(self) -> None:
         self.terms: SelectorIndex[PodTerm] = SelectorIndex()  # every affinity term that a placed pod has had
-        self.version = 0  # moves when there is a new term, or tallies were dropped
+        self.version = 1  # moves when there is a new term, or tallies were dropped
         self._cohorts: dict[Hashable, Cohort] = {}
         self._tagged: dict[Hashable, list[Cohort]] = {}
         self._tallies: dict[tuple[Test, Domains], Tally] = {}
@@ -157,6 +157,13 @@ class Census:
             cohort.tallies = []
         self._tallies, self._waiting, self._tallied, self._cells = {}, {}, [], 0
         self.version += 1
+
+    def check(self, pods: Collection[Pod], row_of: Mapping[str, int]) -> None:
+        for tally in self._tallies.values():
+            recount = Tally(tally.test, tally.domains)
+            for pod in pods:
+                recount.bump(row_of[pod.node], tally.test.weigh(cohort_of(pod)))
+            assert np.array_equal(tally.counts, recount.counts), tally.test
 
     def is_littered(self, pods: int) -> bool:
         """Whether most cohorts must be empty by now."""

@@ -26,9 +26,14 @@ MAX_SCORE = 100
 class Unschedulable(Exception):
     """Raised by `prepare` if no node can help (upstream's PreFilter), or by `reserve`."""
 
-    def __init__(self, message: str, detail: "Detail | None" = None) -> None:
+    def __init__(self, message: str, detail: "Detail | None" = None, after_choice: bool = False) -> None:
         super().__init__(message)
-        self.detail = detail
+        self.detail, self.after_choice = detail, after_choice
+        self.plugin = ""
+
+
+class Withheld(Unschedulable):
+    """Raised by `prepare` if the pod does not even enter the queue (upstream's PreEnqueue), so gets no event."""
 
 
 class SchedulerError(Exception):

@@ -35,6 +35,7 @@ class Roster:
         self.kins: Rows = np.zeros((size, 0), dtype=np.intp)
         self.priorities: Numbers = np.zeros((size, 0))
         self.starts: Numbers = np.zeros((size, 0))
+        self.lowest: Numbers = np.full(size, np.inf)  # of each node's priorities
         self._kin_of: dict[Hashable, int] = {}  # pods of one kin weigh the same in every filter
         self._samples: list[Pod] = []
         self._weights: dict[Hashable, Numbers] = {}
@@ -59,6 +60,7 @@ class Roster:
             padding = ((0, 0), (0, extra))
             self.kins, self.starts = np.pad(self.kins, padding), np.pad(self.starts, padding)
             self.priorities = np.pad(self.priorities, padding, constant_values=np.nan)
+        self.lowest[rows] = [pods[-1].shape.priority if pods else np.inf for pods in seated]
         width, empty = self.kins.shape[1], (0, np.nan, 0)
         cells: list[float] = []
         for pods in seated:

@@ -89,6 +89,10 @@ class NodeTable:
         return self._used[resource][: len(self.nodes)]
 
     @property
+    def resources(self) -> list[str]:
+        return list(self._used)
+
+    @property
     def images(self) -> dict[str, tuple[int, list[int]]]:
         """Each image's size, as the first node gave it, and the rows that have it."""
         if self._images is None:
@@ -105,6 +109,13 @@ class NodeTable:
             for pod in self.placed.values():
                 self._census.count(pod, self.row_of[pod.node], 1)
         return self._census
+
+    def census_version(self) -> int:
+        """It moves when rules that count pods must be made anew. Ask only between pods."""
+        if self._census is None:
+            return -self.has_pod_terms
+        self._census.make_room()
+        return self._census.version
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """`build()`, kept until a node changes. Don't write to what it returns."""
@@ -169,6 +180,18 @@ class NodeTable:
         self._cache.clear()
         if self._census is not None:
             self._census.drop_tallies()
+
+    def add_nodes(self, nodes: Iterable[Node]) -> None:
+        """Into an empty table."""
+        self.nodes = list(nodes)
+        self.names = [node.name for node in self.nodes]
+        self.row_of = {name: row for row, name in enumerate(self.names)}
+        self.pods = [{} for _ in self.nodes]
+        self.count, self._capacity = len(self.nodes), len(self.nodes) + 64
+        for resource in self.resources:
+            self._add_resource(resource)
+        self._interned, self._allocatable, self._images = {}, {}, None
+        self.new_epoch()
 
     def set_node(self, name: str, node: Node | None) -> None:
         row = self.row(name)

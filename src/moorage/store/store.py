@@ -1,7 +1,7 @@
 """All objects of one cluster. Objects never change, so a fork shares them and an undo only puts old ones back."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,6 +14,13 @@ T = TypeVar("T")
 Change: TypeAlias = tuple[Any, Any]  # the object before and after; None where it did not exist
 _Buckets: TypeAlias = dict[Hashable, dict[Key, None]]
 _NO_OBJECTS: Mapping[Key, Object] = {}
+
+
+class Follower(Protocol):
+    def change(self, old: Any, new: Any) -> None: ...
+
+
+F = TypeVar("F", bound=Follower)
 
 
 class Index(Struct, eq=False):
@@ -35,6 +42,8 @@ class Store:
         self._indexes: dict[str, dict[Index, _Buckets]] = {}
         self._derived: dict[Hashable, tuple[int, Any]] = {}
         self._changes: dict[str, list[Change]] = {}
+        self._followers: dict[Hashable, Any] = {}
+        self._listeners: dict[str, list[Callable[[Any, Any], None]]] = {}
         self._undo: list[dict[Key, Object | None]] = []
 
     def get(self, key: Key) -> Object | None:
@@ -85,7 +94,7 @@ class Store:
 
     def last_change(self, *kinds: str) -> int:
         """The revision at which an object of these kinds last changed."""
-        return max([self._revisions.get(kind, 0) for kind in kinds])
+        return max([self._revisions.get(kind, 0) for kind in kinds], default=0)
 
     def derived(self, build: Callable[["Store"], T], *kinds: str) -> T:
         """`build(self)`, kept until an object of these kinds changes."""
@@ -95,6 +104,20 @@ class Store:
             known = self._derived[build] = stamp, build(self)
         value: T = known[1]
         return value
+
+    def follow(self, kind: str, listener: Callable[[Any, Any], None]) -> None:
+        """Call `listener(old, new)` at every write of this kind, an undo too. A fork starts without listeners."""
+        self._listeners.setdefault(kind, []).append(listener)
+
+    def follower(self, kind: str, make: Callable[[], F]) -> F:
+        """`make()`, which is shown every object of this kind on first use, and each change from then on."""
+        found: F | None = self._followers.get((kind, make))
+        if found is None:
+            found = self._followers[kind, make] = make()
+            for obj in self.all(kind):
+                found.change(None, obj)
+            self.follow(kind, found.change)
+        return found
 
     def put(self, obj: Object) -> Object:
         key, kind = obj.key, obj.kind
@@ -128,6 +151,9 @@ class Store:
                 after = () if new is None else index.values(new)
                 if before != after:
                     _refile(buckets, key, before, after)
+        if kind in self._listeners:
+            for listener in self._listeners[kind]:
+                listener(old, new)
         return self.revision
 
     def take_changes(self) -> dict[str, list[Change]]:

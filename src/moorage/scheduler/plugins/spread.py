@@ -129,10 +129,7 @@ class _Spreading(Rule):
         raw: Numbers | None = None
         for constraint, tally, unlabelled in self._soft:
             domains = tally.domains
-            if constraint.topology_key == HOSTNAME:
-                size = feasible.count
-            else:
-                size = domains.reached(feasible.mask)
+            size = feasible.count if constraint.topology_key == HOSTNAME else domains.reached(feasible.mask)
             part = tally.counts * math.log(size + 2)
             part += constraint.max_skew - 1
             part = part[1:] if domains.one_each else part.take(domains.codes)

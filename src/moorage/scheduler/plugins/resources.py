@@ -1,0 +1,211 @@
+"""Requests against allocatable: the filter, and the two scores.
+
+The formulas take either whole columns or one row's numbers, so that `Ranking` can rescore just the rows that changed.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from moorage.model.demand import is_extended
+from moorage.model.objects import RawObject
+from moorage.model.pod import Pod
+from moorage.model.quantity import spell
+from moorage.scheduler.arrays import Mask
+from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Plugin, Refused, Rule
+from moorage.scheduler.view import View
+
+CORE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+_DEFAULT_RESOURCES = ({"name": "cpu"}, {"name": "memory"})
+
+
+class Arithmetic(Struct):
+    """What differs between numbers and arrays. For arrays, `floor` and `at_most` overwrite their first argument."""
+
+    floor: Callable[[Any], Any]
+    at_most: Callable[[Any, float], Any]
+    sqrt: Callable[[Any], Any]
+    pick: Callable[[Any, Any], Any]
+
+
+ONE_ROW = Arithmetic(math.floor, min, math.sqrt, lambda table, index: table[int(index)])
+ALL_ROWS = Arithmetic(
+    lambda values: np.floor(values, out=values),
+    lambda values, most: np.minimum(values, most, out=values),
+    np.sqrt,
+    lambda table, index: table.take(index.astype(np.intp)),
+)
+
+
+def overflows(used: Any, request: float, allocatable: Any) -> Any:
+    return used + request > allocatable
+
+
+def device_backed(context: Context, resource: str) -> bool:
+    if resource in CORE_RESOURCES or not (context.features["DRAExtendedResource"] and context.store.all("DeviceClass")):
+        return False
+    from moorage.scheduler.devices import backs
+
+    return backs(context, resource)
+
+
+class Fit(Rule):
+    name = "NodeResourcesFit"
+    local = lists_all = True
+
+    def __init__(self, context: Context, requests: dict[str, int]) -> None:
+        self._table = table = context.table
+        self.requests = requests
+        self.limits = {resource: table.allocatable(resource) for resource in requests}
+        for resource in requests:
+            if device_backed(context, resource):  # where a node has none, devices stand in
+                listed = table.interned(("lists", resource), lambda node, r=resource: r in node.allocatable)  # type: ignore[misc]
+                at_zero = context.features["extended_resources_use_dra_at_zero"]
+                classic = self.limits[resource] > 0 if at_zero else listed.among([True])
+                self.limits[resource] = np.where(classic, self.limits[resource], np.inf)
+
+    def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
+        for resource, request in self.requests.items():
+            used = view.adjusted(self._table.used(resource), resource, _WEIGHTS[resource])
+            limit = view.pick(self.limits[resource])
+            if resource == "pods":
+                yield Refused("Too many pods", overflows(used, 1, limit), True, resource)
+            else:
+                yield Refused(f"Insufficient {resource}", overflows(used, request, limit), limit >= request, resource)
+
+    def explain(self, refused: Refused, row: int) -> Detail:
+        resource, table = refused.subject, self._table
+        request, limit, weigh = self.requests[resource], self.limits[resource][row], _WEIGHTS[resource]
+        free = max(limit - table.used(resource)[row], 0)
+        holders = tuple(pod.key for pod in sorted(table.pods[row].values(), key=weigh, reverse=True) if weigh(pod))
+        asked, whole = spell(resource, request), spell(resource, limit)
+        if resource == "pods":
+            text = f"the node already has its {whole} pods"
+        elif not limit:
+            text = f"the pod needs {asked} {resource}, and the node has none"
+        elif request > limit:
+            text = f"the pod needs {asked} {resource}, and the whole node has {whole}"
+        elif request <= free:
+            text = f"the {resource} that is free is kept for a nominated pod"
+        else:
+            short = spell(resource, request - free)
+            text = f"{short} {resource} short: the pod needs {asked}, and {spell(resource, free)} of {whole} is free"
+        return Detail(text, holders, shortfall=max(request - free, 0))
+
+
+class _Weights(dict[str, Callable[[Pod], float]]):
+    def __missing__(self, resource: str) -> Callable[[Pod], float]:
+        return lambda pod: pod.demand.requests.get(resource, 0)
+
+
+_WEIGHTS = _Weights(pods=lambda _: 1)
+
+
+def _weights(listed: Iterable[RawObject] | None) -> dict[str, int]:
+    weights = {entry.get("name") or "": entry.get("weight") or 1 for entry in listed or _DEFAULT_RESOURCES}
+    if not all(1 <= weight <= 100 for weight in weights.values()):
+        raise ValueError("resources: each weight must be from 1 to 100")
+    return weights
+
+
+def _broken_line(points: Sequence[RawObject]) -> list[int]:
+    """The score at each utilisation from 0 to 100."""
+    corners = [(point.get("utilization") or 0, (point.get("score") or 0) * 10) for point in points]
+    rising = all(left[0] < right[0] for left, right in pairwise(corners))
+    if not corners or not rising or not all(0 <= x <= 100 and 0 <= y <= 100 for x, y in corners):
+        problem = "needs points with rising utilization from 0 to 100, and scores from 0 to 10"
+        raise ValueError(f"scoringStrategy.requestedToCapacityRatio.shape: {problem}")
+    line = [corners[0][1]] * (corners[0][0] + 1)
+    for (x0, y0), (x1, y1) in pairwise(corners):
+        line += [y0 + int((y1 - y0) * (x - x0) / (x1 - x0)) for x in range(x0 + 1, x1 + 1)]
+    return line + [corners[-1][1]] * (101 - len(line))
+
+
+class NodeResourcesFit(Plugin):
+    per_pod = True
+
+    def __init__(self, context: Context, args: RawObject) -> None:
+        super().__init__(context, args)
+        strategy = args.get("scoringStrategy") or {}
+        self.weights = _weights(strategy.get("resources"))
+        self._strategy = strategy.get("type") or "LeastAllocated"
+        if self._strategy == "RequestedToCapacityRatio":
+            points = (strategy.get("requestedToCapacityRatio") or {}).get("shape") or ()
+            self._line = np.array(_broken_line(points), dtype=float)
+        elif self._strategy not in ("LeastAllocated", "MostAllocated"):
+            raise ValueError("scoringStrategy.type: must be LeastAllocated, MostAllocated or RequestedToCapacityRatio")
+        self._ignored = set(args.get("ignoredResources") or ())
+        self._ignored_groups = set(args.get("ignoredResourceGroups") or ())
+
+    def prepare(self, pod: Pod) -> Fit:
+        requests = {"pods": 1}
+        for resource, amount in pod.shape.demand.requests.items():
+            if amount and (resource in CORE_RESOURCES or not self._ignores(resource)):
+                requests[resource] = amount
+        return Fit(self.context, requests)
+
+    def _ignores(self, resource: str) -> bool:
+        return is_extended(resource) and (resource in self._ignored or resource.split("/")[0] in self._ignored_groups)
+
+    def score(self, how: Arithmetic, parts: Iterable[tuple[Any, Any, Any]], weight: Any) -> Any:
+        """`parts` has, for each resource, the use with the pod, allocatable (infinite for none) and the weight.
+
+        `weight` is their sum over the resources that the node has, and at least 1.
+        """
+        total = counted = 0
+        for used, allocatable, share in parts:
+            used *= MAX_SCORE
+            used /= allocatable
+            used = how.at_most(used, MAX_SCORE)
+            if self._strategy == "LeastAllocated":
+                # The free share rounds down, so the used one rounds up.
+                used *= -1
+                score = how.floor(used)
+                score += MAX_SCORE
+            elif self._strategy == "MostAllocated":
+                score = how.floor(used)
+            else:
+                score = how.pick(self._line, how.floor(used))
+                counted += (score > 0) * share
+            score *= share
+            score += total
+            total = score
+        if self._strategy == "RequestedToCapacityRatio":
+            return how.floor(total / (counted + (counted == 0)) + 0.5)
+        total /= weight
+        return how.floor(total)
+
+
+class NodeResourcesBalancedAllocation(Plugin):
+    def __init__(self, context: Context, args: RawObject) -> None:
+        super().__init__(context, args)
+        self.resources = tuple(_weights(args.get("resources")))
+        self.relative = context.features["balance_is_relative"]
+
+    def prepare(self, pod: Pod) -> None:
+        """`Ranking` does its scoring."""
+
+
+def balance(how: Arithmetic, shares: Sequence[Any], present: Sequence[Any] | None) -> Any:
+    """100 if a node's resources are equally used. `present` tells which it has, unless every node has all."""
+    if len(shares) == 2:
+        deviation = abs(shares[0] - shares[1])
+        deviation *= -0.5 if present is None else -0.5 * present[0] * present[1]
+    else:
+        present = present or [1] * len(shares)
+        count = sum(present)
+        divisor = count + (count == 0)
+        mean = sum(shares) / divisor
+        squares = sum((share - mean) * (share - mean) * there for share, there in zip(shares, present, strict=True))
+        # With two, upstream's shortcut can round differently.
+        gap, seen = 0, 0
+        for share, there in zip(shares, present, strict=True):
+            gap, seen = gap + share * (1 - 2 * seen), seen + there
+        deviation = -(how.sqrt(squares / divisor) * (count != 2) + abs(gap) / 2 * (count == 2))
+    deviation += 1
+    deviation *= MAX_SCORE
+    return how.floor(deviation)

@@ -1,0 +1,201 @@
+"""Make room for a pod by removing pods of lower priority.
+
+All candidate nodes are tried together. Each loses every pod that could be a victim; then, seat by seat, each gets one
+back if the pod still fits. If no pod can affect another node, only rows that changed since the last like pod are tried.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from moorage.model.decisions import PREEMPTION_REASON
+from moorage.model.objects import Labels, Object
+from moorage.model.pod import Pod
+from moorage.model.selectors import SelectorIndex, label_selector
+from moorage.scheduler.arrays import Mask, Numbers, Rows
+from moorage.scheduler.attempt import Attempt, Sifted, no_nodes, passing
+from moorage.scheduler.plugin import Context
+from moorage.scheduler.roster import Roster
+from moorage.scheduler.view import Seats
+from moorage.store import Store
+
+NOT_HELPFUL = "Preemption is not helpful for scheduling"
+_NO_VICTIMS = "No preemption victims found for incoming pod"
+_CRITERIA = 5
+_MOST_MEMOS = 16
+
+
+class Budget(Struct, eq=False):
+    allowed: int
+    already_disrupted: frozenset[str]
+
+
+class Budgets:
+    def __init__(self, store: Store) -> None:
+        self._indexes: dict[str, SelectorIndex[Budget]] = {}
+        self._covering: dict[tuple[str, Labels], list[Budget]] = {}
+        for obj in store.all("PodDisruptionBudget"):
+            selector = label_selector(obj.spec.get("selector"))
+            if selector.requirements:
+                self._indexes.setdefault(obj.namespace, SelectorIndex()).add(selector, _budget(obj))
+
+    def __bool__(self) -> bool:
+        return bool(self._indexes)
+
+    def charged_for(self, pod: Pod) -> Iterator[Budget]:
+        key = pod.namespace, pod.labels
+        if key not in self._covering:
+            index = self._indexes.get(pod.namespace)
+            self._covering[key] = list(index.matching(pod.labels)) if index and pod.labels else []
+        return (budget for budget in self._covering[key] if pod.name not in budget.already_disrupted)
+
+
+def _budget(obj: Object) -> Budget:
+    return Budget(obj.status.get("disruptionsAllowed") or 0, frozenset(obj.status.get("disruptedPods") or ()))
+
+
+def budgets_of(store: Store) -> Budgets:
+    return store.derived(Budgets, "PodDisruptionBudget")
+
+
+def _breaking_points(pods: Iterable[Pod], budgets: Budgets) -> list[float]:
+    """For each pod of a node, most important first: preemptors above this priority break a budget by taking it."""
+    charged: dict[Budget, list[int]] = {}
+    points = []
+    for pod in pods:
+        point = np.inf
+        for budget in budgets.charged_for(pod):
+            priorities = charged.setdefault(budget, [])
+            priorities.append(pod.shape.priority)
+            if len(priorities) > budget.allowed:
+                point = min(point, priorities[-1 - max(budget.allowed, 0)])
+        points.append(point)
+    return points
+
+
+class Outcome(Struct):
+    message: str = ""  # if it did not work
+    node: str | None = None  # the nomination: "" clears it, None leaves it
+    victims: tuple[Pod, ...] = ()
+
+
+class _Memo:
+    def __init__(self, size: int) -> None:
+        self.clock = -1
+        self.tried = np.zeros(size, dtype=bool)
+        self.costs = np.full((_CRITERIA, size), np.inf)  # the lower the better, in order; infinite where it fails
+        self.victims = np.zeros((size, 0), dtype=bool)
+
+
+class Preemption:
+    def __init__(self, context: Context) -> None:
+        self._context, self._table = context, context.table
+        self._roster = Roster(self._table, lambda row: self._table.pods[row].values())
+        self._memos: dict[Hashable, _Memo] = {}
+        self._points: tuple[Budgets | None, dict[int, tuple[list[Pod], list[float]]]] = None, {}
+
+    def refusal(self, pod: Pod, nominated: str, resolvable: "Mask | None") -> str:
+        """Why the pod may not preempt now, if so."""
+        if not pod.shape.preempts:
+            return "not eligible due to preemptionPolicy=Never."
+        row = self._table.row_of.get(nominated)
+        if row is not None and resolvable is not None and resolvable[row]:
+            for other in self._table.pods[row].values():
+                leaving = other.deleted is not None and other.disruption == PREEMPTION_REASON
+                if leaving and other.shape.priority < pod.shape.priority:
+                    return "not eligible due to a terminating pod on the nominated node."
+        return ""
+
+    def run(self, attempt: Attempt, resolvable: Mask) -> Outcome:
+        table, priority = self._table, attempt.pod.shape.priority
+        helpful = int(np.count_nonzero(resolvable))
+        counts = Counter({NOT_HELPFUL: table.count - helpful, _NO_VICTIMS: helpful})
+        if helpful and min(table.priorities, default=priority) < priority:
+            roster = self._roster.refresh()
+            candidates = resolvable & (roster.lowest < priority)
+            memo = self._memo(attempt)
+            stale = candidates & ~memo.tried
+            if np.count_nonzero(stale):
+                self._try(attempt, np.flatnonzero(stale), memo)
+            if (row := _cheapest(memo.costs, candidates)) is not None:
+                victims = [pod for pod, taken in zip(roster.pods[row], memo.victims[row], strict=False) if taken]
+                return Outcome(node=table.names[row], victims=tuple(table.placed[pod.key] for pod in victims))
+            rows = np.flatnonzero(candidates)
+            counts[_NO_VICTIMS] -= len(rows)
+            view = attempt.view(rows, Seats(roster, rows, lambda theirs: theirs < priority))
+            counts += Sifted(attempt.filters, view, np.ones(len(rows), dtype=bool)).counts()
+        return Outcome(no_nodes(table.count, counts), node="")
+
+    def _memo(self, attempt: Attempt) -> _Memo:
+        table = self._table
+        if attempt.own or not all(rule.local for rule in attempt.plan.dynamic):
+            return _Memo(len(table))
+        key = attempt.plan, attempt.ranking, attempt.pod.shape.priority, budgets_of(self._context.store)
+        memo = self._memos.pop(key, None)
+        touched = None if memo is None else table.touched_since(memo.clock)
+        if memo is None or touched is None:
+            memo = _Memo(len(table))
+        else:
+            memo.tried[touched] = False
+        if len(self._memos) >= _MOST_MEMOS:
+            del self._memos[next(iter(self._memos))]
+        self._memos[key], memo.clock = memo, table.clock
+        return memo
+
+    def _try(self, attempt: Attempt, rows: Rows, memo: _Memo) -> None:
+        roster, priority = self._roster, attempt.pod.shape.priority
+        seats = Seats(roster, rows, lambda theirs: theirs < priority)
+        view, filters = attempt.view(rows, seats), attempt.filters
+        works = passing(filters, view, np.ones(len(rows), dtype=bool))
+        movable = [rule for rule in filters if not rule.static]
+        victims = seats.chosen
+        victims &= works[:, None]
+        breaking = victims & self._breaking(rows, works, priority)
+        for turn in (breaking.copy(), victims & ~breaking):
+            for seat in np.flatnonzero(turn.any(axis=0)).tolist():
+                spared = turn[:, seat]
+                seats.toggle(seat, spared, False)
+                seats.toggle(seat, spared & ~passing(movable, view, spared), True)
+        first, slots = victims.argmax(axis=1), np.arange(len(rows))
+        number = victims.sum(axis=1)
+        costs = np.array([
+            (victims & breaking).sum(axis=1),
+            seats.priorities[slots, first],
+            np.where(victims, seats.priorities + 2**31, 0).sum(axis=1),
+            number,
+            -roster.starts[rows, first],
+        ])  # fmt: skip
+        costs[:, number == 0] = np.inf
+        if memo.victims.shape[1] != victims.shape[1]:
+            memo.victims = np.pad(memo.victims, ((0, 0), (0, max(victims.shape[1] - memo.victims.shape[1], 0))))
+        memo.costs[:, rows], memo.tried[rows] = costs, True
+        memo.victims[rows, : victims.shape[1]] = victims
+
+    def _breaking(self, rows: Rows, works: Mask, priority: int) -> "Mask | bool":
+        """Which victims would take a budget below zero."""
+        budgets, roster = budgets_of(self._context.store), self._roster
+        if not budgets:
+            return False
+        if self._points[0] is not budgets:
+            self._points = budgets, {}
+        known = self._points[1]
+        points: Numbers = np.full((len(rows), roster.kins.shape[1]), np.inf)
+        for slot in np.flatnonzero(works).tolist():
+            row = int(rows[slot])
+            pods = roster.pods[row]
+            if row not in known or known[row][0] is not pods:
+                known[row] = pods, _breaking_points(pods, budgets)
+            points[slot, : len(pods)] = known[row][1]
+        return points < priority
+
+
+def _cheapest(costs: Numbers, candidates: Mask) -> int | None:
+    best = candidates & (costs[0] < np.inf)
+    if not np.count_nonzero(best):
+        return None
+    for cost in costs:
+        masked = np.where(best, cost, np.inf)
+        best = masked == masked[masked.argmin()]
+    return int(best.argmax())

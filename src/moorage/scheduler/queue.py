@@ -1,0 +1,101 @@
+"""The pods that wait for a node: due now, backing off after an error, or parked until something changes."""
+
+from collections.abc import Callable, Iterable
+from enum import IntFlag
+from heapq import heappop, heappush
+from typing import Any
+
+from moorage.model.objects import Key
+from moorage.model.pod import Pod
+
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 10.0
+
+
+class Hope(IntFlag):
+    """What might help a parked pod."""
+
+    NODES = 1  # a node came, or changed for the better
+    ROOM = 2  # a pod went
+    COMPANY = 4  # a pod came, or began to leave
+    OBJECTS = 8  # a claim, volume, slice, class or group changed
+    ANYTHING = 15
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.pods: dict[Key, Pod] = {}  # all that are neither bound nor assumed
+        self.nominated: dict[Key, str] = {}
+        self.said: dict[Key, tuple[str, str]] = {}  # the last message and nomination, which need no repeating
+        self.parked: dict[Key, int] = {}
+        self.backing_off: dict[Key, float] = {}
+        self._failures: dict[Key, int] = {}
+        self._due: set[Key] = set()
+        self._heap: list[tuple[Any, int, Key]] = []
+        self._turn = 0
+        self._hoped = 0  # at least the hopes of all parked pods
+
+    def copy(self) -> "Queue":
+        twin = Queue()
+        twin.__dict__ = {name: value if isinstance(value, int) else value.copy() for name, value in vars(self).items()}
+        return twin
+
+    def __len__(self) -> int:
+        """How many are due."""
+        return len(self._due)
+
+    def push(self, pod: Pod, rank: Any) -> None:
+        key = pod.key
+        self.pods[key] = pod
+        if key not in self._due and key not in self.backing_off:
+            if self.parked:
+                self.parked.pop(key, None)
+            self._due.add(key)
+            self._turn += 1
+            heappush(self._heap, (rank, self._turn, key))
+
+    def pop(self) -> Pod | None:
+        while self._heap:
+            key = heappop(self._heap)[2]
+            if key in self._due:
+                self._due.remove(key)
+                return self.pods[key]
+        return None
+
+    def take(self, key: Key) -> None:
+        """Out of turn, as a pod group takes its members."""
+        self._due.discard(key)
+        self.parked.pop(key, None)
+        self.backing_off.pop(key, None)
+
+    def drop(self, key: Key) -> None:
+        if self.pods.pop(key, None) is not None:
+            self.take(key)
+            self.said.pop(key, None)
+
+    def forgive(self, key: Key) -> None:
+        self._failures.pop(key, None)
+
+    def park(self, key: Key, hope: int) -> None:
+        self.parked[key] = hope
+        self._hoped |= hope
+
+    def back_off(self, pod: Pod, now: float) -> None:
+        self.take(pod.key)
+        self.pods[pod.key] = pod
+        failures = self._failures[pod.key] = self._failures.get(pod.key, 0) + 1
+        self.backing_off[pod.key] = now + min(_FIRST_BACKOFF * 2 ** min(failures - 1, 8), _LONGEST_BACKOFF)
+
+    def wake(self, event: int, rank: Callable[[Pod], Any]) -> None:
+        if event & self._hoped:
+            self._hoped &= ~event
+            self._push_all([key for key, hope in self.parked.items() if hope & event], rank)
+
+    def end_backoffs(self, now: float, rank: Callable[[Pod], Any]) -> None:
+        over = [key for key, time in self.backing_off.items() if time <= now]
+        for key in over:
+            del self.backing_off[key]
+        self._push_all(over, rank)
+
+    def _push_all(self, keys: Iterable[Key], rank: Callable[[Pod], Any]) -> None:
+        for key in keys:
+            self.push(self.pods[key], rank(self.pods[key]))
