@@ -93,7 +93,7 @@ def _user(request: Request) -> RawObject | None:
 def _namespace(request: Request) -> RawObject:
     name = request.obj.namespace
     stored = request.world.store.find("Namespace", name)
-    raw = stored.raw if stored else {"metadata": {"name": name}}
+    raw: RawObject = stored.raw if stored else {"metadata": {"name": name}}
     labels = (raw["metadata"].get("labels") or {}) | {NAMESPACE_LABEL: name}
     return {"spec": {}, "status": {"phase": "Active"}} | raw | {"metadata": raw["metadata"] | {"labels": labels}}
 
@@ -126,7 +126,7 @@ class Evaluation:
         self._expressions, self._request = expressions, request
         self._values: dict[str, Any] = {}
         self._failures: dict[str, CelError | CannotEvaluate] = {}
-        self._data = inputs | {"params": params and params.raw, "variables": self._values}
+        self._data: RawObject = inputs | {"params": params and params.raw, "variables": self._values}
 
     def value(self, text: str) -> Any:
         """Raises CelError, in the words of a policy's failure, or CannotEvaluate."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from moorage.model.quantity import RawQuantity, quantity
 
-_QUANTITY, _SEMVER = b"\0quantity ", b"\0semver "
+_QUANTITY, _SEMVER = b"<quantity> ", b"<semver> "
 _NANO = 10**9
 _NUMBER, _WORD = r"(?:0|[1-9]\d{0,18})", r"[0-9A-Za-z-]+"
 _VERSION = re.compile(rf"({_NUMBER}(?:\.{_NUMBER}){{2}}(?:-{_WORD}(?:\.{_WORD})*)?)(?:\+{_WORD}(?:\.{_WORD})*)?", re.A)
