@@ -12,6 +12,7 @@ from msgspec import Struct, json
 
 from moorage.admission import groups, limit_ranges, priorities, runtime_classes, storage
 from moorage.admission.namespaces import check_namespace
+from moorage.admission.pod_security import WORKLOADS, check_pod_security
 from moorage.admission.quotas import check_quotas
 from moorage.admission.request import Plugin, Request, private
 from moorage.admission.tolerations import add_default_tolerations
@@ -42,7 +43,8 @@ _MOST_VERDICTS = 32768
 
 # For each kind and operation: the mutating plugins, and the validating ones.
 _PLUGINS: dict[tuple[str, str], tuple[tuple[Plugin, ...], tuple[Plugin, ...]]] = {
-    ("Job", "update"): ((), (groups.check_parallelism,)),
+    **{(kind, operation): ((), (check_pod_security,)) for kind in WORKLOADS for operation in ("create", "update")},
+    ("Job", "update"): ((), (check_pod_security, groups.check_parallelism)),
     ("PersistentVolumeClaim", "create"): ((storage.set_default_class,), (limit_ranges.check_bounds,)),
     ("PersistentVolumeClaim", "update"): ((), (limit_ranges.check_bounds,)),
     ("Pod", "create"): (
@@ -52,9 +54,10 @@ _PLUGINS: dict[tuple[str, str], tuple[tuple[Plugin, ...], tuple[Plugin, ...]]] =
             add_default_tolerations,
             runtime_classes.apply_runtime_class,
         ),
-        (limit_ranges.check_bounds, runtime_classes.check_overhead),
+        (limit_ranges.check_bounds, check_pod_security, runtime_classes.check_overhead),
     ),
     ("Pod", "update"): ((priorities.set_pod_priority, add_default_tolerations), ()),
+    ("Pod", "ephemeralcontainers"): ((), (check_pod_security,)),
     ("Pod", "resize"): ((limit_ranges.set_defaults,), (limit_ranges.check_bounds,)),
     ("PodGroup", "create"): ((priorities.set_group_priority,), (groups.check_workload,)),
     ("PriorityClass", "create"): ((), (priorities.check_single_default,)),
@@ -67,7 +70,6 @@ class Admitted(Struct, gc=False):
     obj: Object
     warnings: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    charged: tuple[Object, ...] = ()
 
 
 class _Verdict(Struct, gc=False):
@@ -190,7 +192,9 @@ class Admission:
                 pod.finalizers,
             )
         else:
-            key = (pod.shape, pod.namespace, pod.shape.view(_copies_labels) and pod.labels)
+            # Pod Security reads one sort of annotation.
+            confined = bool(pod.annotation_data) and b"apparmor" in bytes(pod.annotation_data) and pod.annotations
+            key = (pod.shape, pod.namespace, pod.shape.view(_copies_labels) and pod.labels, confined)
         verdict = self._verdicts.get(key) or self._judge(pod, user, key)
         if errors := validate_metadata(pod):
             raise invalid("Pod", pod.name, errors)
@@ -211,7 +215,7 @@ class Admission:
         ready = prepared(pod.shape, pod.labels, self.world.features)
         spec = dict(ready.spec)
         if self._policies is None:
-            # The built-in plugins read no metadata, so the pod's JSON can stay undecoded.
+            # The built-in plugins read no raw metadata, so the pod's JSON can stay undecoded.
             request = Request(self.world, pod, {"metadata": {}, "spec": spec}, None, user)
             self._run(request, ready.errors)
             annotations = request.raw["metadata"].get("annotations")
