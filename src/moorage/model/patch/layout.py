@@ -38,7 +38,7 @@ UNKNOWN = Layout()
 def layout_of(raw: RawObject) -> Layout | None:
     """None unless the object is of a built-in kind."""
     known = type_of(str(raw.get("apiVersion")), str(raw.get("kind")))
-    return known and _of_type(known.name)
+    return _of_type(known.name) if known else None
 
 
 @cache

@@ -1,0 +1,92 @@
+"""ReplicaSets and ReplicationControllers keep a number of like pods."""
+
+from functools import cached_property
+from itertools import repeat
+
+from moorage.controllers import Controller, Effects
+from moorage.controllers.workloads.actions import create_pods, delete_pods, restate
+from moorage.controllers.workloads.census import ACTIVE, AVAILABLE, DELETED, FINISHED, READY, UPDATED, Census, Standard
+from moorage.controllers.workloads.outline import outline
+from moorage.controllers.workloads.ownership import (
+    BY_CONTROLLER,
+    adopt_pods,
+    count_pods,
+    its_dependants,
+    unless_restated,
+)
+from moorage.controllers.workloads.removal import RemovalQueue
+from moorage.controllers.workloads.rosters import Roster, controller_in, rosters
+from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.templates import labels_in, pod_of
+from moorage.model.effects import Create
+from moorage.model.errors import Refusal
+from moorage.model.objects import Key, Object, RawObject, condition_of
+from moorage.model.timestamps import timestamp
+from moorage.store import World
+
+
+class _Replicas(Census):
+    @cached_property
+    def removals(self) -> RemovalQueue:
+        return RemovalQueue()
+
+
+def reconcile(world: World, key: Key) -> Effects:
+    owner = world.store.get(key)
+    if owner is None:
+        rosters(world.store).forget(key)
+        return
+    if _is_history(world, owner):
+        return
+    spec, wanted, selector = owner.spec, outline(owner).wanted, selector_of(owner)
+    template = spec.get("template") or {}
+    yield from adopt_pods(world, owner, selector)
+    standard = Standard(selector, spec.get("minReadySeconds") or 0, labels_in(template))
+    census = yield from count_pods(world, owner, _Replicas, standard)
+
+    refusal, active = None, census.count(ACTIVE)
+    if active < wanted:
+        cause = f"{owner.title} has {active} of {wanted} pods"
+        creation = Create(pod_of(owner, template), f"{owner.name}-", cause)
+        refusal = yield from create_pods(world, owner, repeat(creation, wanted - active))
+    elif active > wanted and owner.deleted is None:
+        surplus = census.removals.take(world, census.roster, _family(world, owner), active - wanted)
+        yield from delete_pods(owner, surplus, f"{owner.title} was scaled down to {wanted}")
+    census.update()
+    yield from restate(owner, _status(world, owner, census, refusal))
+    yield from census.wake_ups()
+
+
+def _is_history(world: World, owner: Object) -> bool:
+    numbers = outline(owner)
+    idle = numbers.observed and not (numbers.wanted or numbers.counts.replicas or numbers.counts.terminating_replicas)
+    return idle and owner.version <= world.loaded and not rosters(world.store).pods_of(owner.key, owner.uid)
+
+
+def _family(world: World, owner: Object) -> list[Roster]:
+    named = controller_in(owner.owners, owner.namespace)
+    siblings = world.store.lookup(owner.kind, BY_CONTROLLER, named[0]) if named else []
+    return [rosters(world.store).of(sibling) for sibling in siblings]
+
+
+def _status(world: World, owner: Object, census: Census, refusal: Refusal | None) -> RawObject:
+    conditions = [c for c in owner.status.get("conditions") or () if refusal or c["type"] != "ReplicaFailure"]
+    if refusal and not condition_of(owner.status, "ReplicaFailure"):
+        failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": refusal.message}
+        conditions.append(failure | {"lastTransitionTime": timestamp(world.now)})
+    counts_terminating = owner.kind == "ReplicaSet" and world.features["DeploymentReplicaSetTerminatingReplicas"]
+    return {
+        "replicas": census.count(ACTIVE),
+        "fullyLabeledReplicas": census.count(ACTIVE | UPDATED) or None,
+        "readyReplicas": census.count(ACTIVE | READY) or None,
+        "availableReplicas": census.count(ACTIVE | AVAILABLE) or None,
+        "terminatingReplicas": census.count(DELETED, FINISHED) if counts_terminating else None,
+        "observedGeneration": owner.generation,
+        "conditions": conditions or None,
+    }
+
+
+CONTROLLER = tuple(
+    Controller(name, reconcile, {kind: unless_restated, "Pod": its_dependants(kind)})
+    for name, kind in (("replicaset-controller", "ReplicaSet"), ("replication-controller", "ReplicationController"))
+)

@@ -1,0 +1,85 @@
+"""Pod templates: comparing and naming them, and making pods of them."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+from zlib import crc32
+
+from msgspec import json
+
+from moorage.model.decoding import parse
+from moorage.model.objects import Object, RawObject
+from moorage.model.pod import Pod
+from moorage.model.quantity import amounts
+
+TEMPLATE_HASH = "pod-template-hash"
+_SAFE_DIGITS = str.maketrans("0123456789", "456789bcdf")
+_MEANINGFUL_IF_EMPTY = ("labelSelector", "namespaceSelector")
+# What the API server and the scheduler add to a pod, and would add again to its replacement.
+_ASSIGNED = ("nodeName", "priority", "preemptionPolicy", "overhead", "ephemeralContainers")
+
+
+def labels_in(template: RawObject) -> dict[str, str]:
+    return (template.get("metadata") or {}).get("labels") or {}
+
+
+def labelled(template: RawObject, labels: Mapping[str, str]) -> RawObject:
+    return template | {"metadata": (template.get("metadata") or {}) | {"labels": {**labels_in(template), **labels}}}
+
+
+def same_template(one: RawObject, other: RawObject) -> bool:
+    """Equal as the API's types are, to which an empty field is an absent one. The hash label doesn't count."""
+    one, other = (labelled(template, {TEMPLATE_HASH: ""}) for template in (one, other))
+    return one == other or _pruned(one) == _pruned(other)
+
+
+def _pruned(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_pruned(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    fields = ((field, _pruned(item)) for field, item in value.items() if item is not None)
+    return {field: item for field, item in fields if item not in ({}, []) or field in _MEANINGFUL_IF_EMPTY}
+
+
+def short_hash(value: Any, collisions: int = 0) -> str:
+    """It looks like upstream's, but is not the same: that one hashes Go's memory layout."""
+    return str(crc32(json.encode(value, order="sorted"), collisions)).translate(_SAFE_DIGITS)
+
+
+def pod_of(
+    owner: Object, template: RawObject, spec: RawObject | None = None, name: str = "", prefix: str = "", **more: Any
+) -> Pod:
+    """A pod for the API to create. `spec` replaces fields of the template's spec, and `more` fields of its metadata."""
+    given = template.get("metadata") or {}
+    metadata = {field: given[field] for field in ("labels", "annotations", "finalizers") if given.get(field)}
+    metadata.update(generateName=prefix or f"{owner.name}-", namespace=owner.namespace)
+    metadata["ownerReferences"] = [owner.reference()]
+    metadata.update(more, **({"name": name} if name else {}))
+    raw = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": (template.get("spec") or {}) | (spec or {})}
+    return cast(Pod, parse(json.encode(raw), owner.origin))
+
+
+def template_of(pod: Pod) -> RawObject:
+    """The best guess at the template of a pod whose own is not in the sources."""
+    raw = pod.copy()
+    metadata = {field: raw["metadata"][field] for field in ("labels", "annotations") if raw["metadata"].get(field)}
+    spec = {field: value for field, value in raw["spec"].items() if field not in _ASSIGNED}
+    return {"metadata": metadata, "spec": spec}
+
+
+def could_have_made(owner: Object, pod: Pod) -> bool:
+    """Whether a pod may be of the owner's present template, where no record says.
+
+    A status shows that the two come from one cluster, and outweighs images that a webhook has rewritten.
+    """
+    if owner.status.get("observedGeneration"):
+        return bool(owner.status["observedGeneration"] >= owner.generation)
+    running = {container.get("name"): container for container in pod.shape.spec.get("containers") or ()}
+    for container in owner.spec["template"]["spec"]["containers"]:
+        twin = running.get(container.get("name"))
+        if twin is None or twin.get("image") != container.get("image"):
+            return False
+        wanted, given = (amounts((c.get("resources") or {}).get("requests")) for c in (container, twin))
+        if not wanted.items() <= given.items():
+            return False
+    return True

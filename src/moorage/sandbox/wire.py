@@ -1,0 +1,98 @@
+"""Requests and replies as plain data, so that every route works without a port."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import Struct, json
+
+from moorage.model.errors import Refusal
+from moorage.model.objects import RawObject
+
+JSON = "application/json"
+LARGEST_BODY = 3 * 1024 * 1024  # as kube-apiserver
+
+
+class User(Struct, frozen=True):
+    name: str
+    groups: tuple[str, ...] = ()
+
+
+ADMIN = User("admin", ("system:masters", "system:authenticated"))
+
+
+class Request(Struct):
+    method: str
+    path: str
+    query: Mapping[str, str] = {}
+    body: bytes = b""
+    content_type: str = ""
+    accept: str = ""
+    agent: str = ""
+    user: User = ADMIN
+
+    def flag(self, name: str) -> bool:
+        return self.query.get(name, "0").lower() not in ("0", "false")
+
+    def number(self, name: str) -> int | None:
+        text = self.query.get(name)
+        if text and not (text.removeprefix("-").isdecimal() and len(text) < 20):
+            raise bad_request(f'{name}: "{text}" is not an integer')
+        return int(text) if text else None
+
+
+class Stream(Struct):
+    """A reply that goes on. An empty chunk means that there is nothing more until the cluster changes."""
+
+    chunks: Iterator[bytes]
+    seconds: float | None = None
+
+
+class Reply(Struct):
+    body: bytes | Stream
+    code: int = 200
+    content_type: str = JSON
+    warnings: tuple[str, ...] = ()
+    headers: dict[str, str] = {}
+
+
+def reply(value: Any, code: int = 200) -> Reply:
+    return Reply(json.encode(value), code)
+
+
+def bad_request(message: str) -> Refusal:
+    return Refusal(400, "BadRequest", message)
+
+
+def no_such_path() -> Refusal:
+    return Refusal(404, "NotFound", "the server could not find the requested resource")
+
+
+def wrong_method() -> Refusal:
+    return Refusal(405, "MethodNotAllowed", "the server does not allow this method on the requested resource")
+
+
+def status(outcome: str, **fields: Any) -> RawObject:
+    return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": outcome, **fields}
+
+
+def failure(refusal: Refusal, details: RawObject | None = None) -> RawObject:
+    causes = [{"reason": cause.reason, "message": cause.message, "field": cause.path} for cause in refusal.causes]
+    details = (details or {}) | ({"causes": causes} if causes else {})
+    return status("Failure", message=refusal.message, reason=refusal.reason, details=details, code=refusal.code)
+
+
+def dig(raw: Any, path: str, default: Any = None) -> Any:
+    """The value at a dotted path."""
+    for name in path.split("."):
+        raw = raw.get(name) if isinstance(raw, dict) else None
+    return default if raw is None else raw
+
+
+def with_value(raw: Any, path: str, value: Any) -> RawObject:
+    """A copy with `value` at a dotted path, or nothing there if it is None."""
+    name, _, rest = path.partition(".")
+    copy = dict(raw) if isinstance(raw, dict) else {}
+    copy[name] = with_value(copy.get(name), rest, value) if rest else value
+    if copy[name] is None:
+        del copy[name]
+    return copy
