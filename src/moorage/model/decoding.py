@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw, Struct, json
+from msgspec.structs import replace
 
 from moorage.model.demand import Demand, demand_of, resized
 from moorage.model.errors import Origin
@@ -66,6 +67,11 @@ class _ContainerStatus(_Part):
     allocated_resources: Raw = _ABSENT
 
 
+class _ClaimStatus(_Part):
+    name: str = ""
+    resource_claim_name: str | None = None
+
+
 class _PodStatus(_Part):
     phase: str | None = None
     start_time: datetime | None = None
@@ -75,6 +81,7 @@ class _PodStatus(_Part):
     init_container_statuses: list[_ContainerStatus] | None = None
     resources: Raw = _ABSENT
     allocated_resources: Raw = _ABSENT
+    resource_claim_statuses: list[_ClaimStatus] | None = None
 
 
 def _raw_fields(name: str, raw: str, **typed: Any) -> Any:
@@ -184,7 +191,10 @@ def revised(obj: AnyObject, raw: RawObject) -> AnyObject:
 
 
 def with_status(obj: AnyObject, status: RawObject) -> AnyObject:
-    return revised(obj, obj.raw | {"status": status})
+    raw = obj.raw | {"status": status}
+    if type(obj) is Object:  # none of its typed fields comes from the status
+        return replace(obj, source=raw, edits=(), version=0, cache=None)
+    return revised(obj, raw)
 
 
 def memo_key(topic: str, namespace: str, name: str) -> Key:
@@ -239,7 +249,7 @@ def _stored_shape(data: Raw) -> tuple[Shape, str]:
 
 def _pod_state(
     shape: Shape, node: str, status: _PodStatus
-) -> tuple[Demand | None, str, str, str, float | None, float | None, int, str]:
+) -> tuple[Demand | None, str, str, str, float | None, float | None, int, str, tuple[tuple[str, str], ...]]:
     ready_since, disruption, infeasible = None, "", False
     for condition in status.conditions or ():
         if condition.type == "Ready":
@@ -260,6 +270,7 @@ def _pod_state(
     if applied:
         sizes = _PodStatus(None, None, None, None, containers, None, status.resources, status.allocated_resources)
         demand = _resized_demand(shape, _encode(sizes), infeasible)
+    claims = status.resource_claim_statuses
     started = status.start_time.timestamp() if status.start_time else None
     return (
         demand,
@@ -270,6 +281,7 @@ def _pod_state(
         ready_since,
         restarts,
         disruption,
+        tuple([(claim.name, claim.resource_claim_name or "") for claim in claims]) if claims else (),
     )
 
 

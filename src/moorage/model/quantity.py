@@ -36,6 +36,9 @@ class Quantity(Struct, frozen=True, gc=False):
     def value(self) -> int:
         return _away_from_zero(self.nanos, _NANO)
 
+    def __gt__(self, other: "Quantity") -> bool:
+        return self.nanos > other.nanos
+
     def __add__(self, other: "Quantity") -> "Quantity":
         return Quantity(self.nanos + other.nanos, self.style if self.nanos else other.style)
 
