@@ -251,7 +251,7 @@ class Admission:
         elif request.old is None:
             errors = validate_object(request.raw, features)
         else:
-            errors = validate_update(request.raw, request.old.raw, features)
+            errors = validate_update(request.raw, request.old.raw, features, request.subresource)
         if errors:
             raise invalid(kind, request.obj.name, errors)
         for plugin in validators:

@@ -66,9 +66,6 @@ def needed_for(kind: str) -> list[Controller]:
     found = []
     for module, kinds in _MODULES.items():
         if kind in kinds.split():
-            try:
-                declared = import_module(f"{__name__}.{module}").CONTROLLER
-            except ModuleNotFoundError:
-                continue
+            declared = import_module(f"{__name__}.{module}").CONTROLLER
             found += declared if isinstance(declared, tuple) else [declared]
     return found

@@ -221,6 +221,11 @@ class Engine:
         self.doubts[Doubt(subject, f"the {controller.name} keeps changing it and never settles")] = None
         self._due = {}
 
+    @property
+    def busy(self) -> bool:
+        """Whether something is still to happen that does not recur for ever."""
+        return self._timers.awaited > 0
+
     def next_wake(self) -> float | None:
         return self._timers.next_time()
 

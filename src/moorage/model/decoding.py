@@ -141,9 +141,12 @@ _NO_STATUS = ("", "", None, None, 0, "")
 
 
 def parse(
-    source: bytes | Raw | RawObject, origin: Origin | None = None, api_version: str = "", kind: str = ""
+    source: bytes | Raw | RawObject, origin: Origin | None = None, api_version: str = "", kind: str = "", home: str = "default"
 ) -> Object:
-    """An Object, Pod or Node. It keeps a dict that it is given. `api_version` and `kind` serve typed lists' items."""
+    """An Object, Pod or Node. It keeps a dict that it is given. `api_version` and `kind` serve typed lists' items.
+
+    `home` is the namespace of one that names none.
+    """
     envelope = _envelope(_encode(source) if isinstance(source, dict) else source)
     metadata = envelope.metadata or _NO_METADATA
     edits: tuple[Any, ...] = ()
@@ -152,8 +155,8 @@ def parse(
     else:
         api_version, kind = envelope.api_version or api_version, envelope.kind or kind
         edits = ((_name_kind, api_version, kind),)
-    kind, default_namespace = _scope(api_version, kind)
-    namespace = "" if default_namespace is None else metadata.namespace or default_namespace
+    kind, namespaced = _scope(api_version, kind)
+    namespace = "" if namespaced is False else metadata.namespace or (home if namespaced else "")
     name, created, deleted = metadata.name or "", metadata.creation_timestamp, metadata.deletion_timestamp
     common = (
         (kind, namespace, name),
@@ -187,7 +190,7 @@ def parse(
 
 def revised(obj: AnyObject, raw: RawObject) -> AnyObject:
     """The object that a changed `obj.copy()` stands for."""
-    return cast(AnyObject, parse(raw, obj.origin))
+    return cast(AnyObject, parse(raw, obj.origin, home=obj.namespace or "default"))
 
 
 def with_status(obj: AnyObject, status: RawObject) -> AnyObject:
@@ -213,12 +216,10 @@ def _name_kind(raw: RawObject, api_version: str, kind: str) -> None:
 
 
 @lru_cache(maxsize=1024)
-def _scope(api_version: str, kind: str) -> tuple[str, str | None]:
-    """The qualified kind, and the namespace of an object that names none (None if it can have none)."""
+def _scope(api_version: str, kind: str) -> tuple[str, bool | None]:
+    """The qualified kind, and whether it is namespaced, if that is known."""
     kind = qualified(api_version, kind)
-    if kind not in KINDS:
-        return kind, ""
-    return kind, "default" if KINDS[kind].namespaced else None
+    return kind, KINDS[kind].namespaced if kind in KINDS else None
 
 
 @lru_cache(maxsize=16384)

@@ -1,9 +1,12 @@
 """Errors as data: the CLI prints them, the Python API raises them, the sandbox sends them as a Status."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    from moorage.model.objects import Object
 
 
 class Document(Protocol):
@@ -43,6 +46,15 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
     line: int | None = None
     subject: str = ""  # "Deployment shop/web"
     field: str = ""
+
+    @classmethod
+    def at(cls, origin: Origin | None, subject: str, problem: str, fix: str = "", field: str = "") -> "Problem":
+        file, line = (origin.file, origin.line(field)) if origin else ("", None)
+        return cls(problem=problem, fix=fix, file=file, line=line, subject=subject, field=field)
+
+    @classmethod
+    def about(cls, obj: "Object", problem: str, fix: str = "", field: str = "") -> "Problem":
+        return cls.at(obj.origin, obj.title.strip(". "), problem, fix, field)
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file

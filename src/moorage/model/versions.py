@@ -67,6 +67,7 @@ _BEHAVIOURS = {
     "counters_have_own_slices": "-++",
     "csi_driver_must_opt_in": "--+",
     "declared_features_are_unnamed": "--+",
+    "device_capacity_check_strays": "+--",
     "device_classes_keep_implicit_name": "-++",
     "device_search_moves_on": "--+",
     "device_search_returns_counters": "--+",
@@ -129,6 +130,9 @@ class Features:
         """Gates that are off and were not chosen, but that objects of these kinds prove on; each with its proof."""
         shown = {gate: kind for kind in kinds for gate in _EVIDENCE.get(kind, ())}
         return {g: kind for g, kind in shown.items() if self.knows(g) and not self[g] and g not in self.chosen}
+
+    def with_every_gate(self) -> "Features":
+        return self.turning_on(_GATES)
 
     def turning_on(self, gates: Iterable[str]) -> "Features":
         return Features(self.version, self.chosen | dict.fromkeys(gates, True))

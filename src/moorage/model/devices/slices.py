@@ -96,6 +96,7 @@ def _sizes(data: bytes) -> tuple[tuple[Capacity, ...], Counters]:
 
 
 def _device(driver: str, raw: RawObject) -> Device:
+    raw |= raw.get("basic") or {}  # as v1beta1 has it
     get = raw.get
     capacities, draws = _sizes(json.encode((get("capacity"), get("consumesCounters"))))
     return Device(

@@ -71,7 +71,7 @@ def _request(name: str, points: int, raw: RawObject) -> Request:
 def _choices(raw: RawObject) -> tuple[Request, ...]:
     name = raw.get("name") or ""
     if not raw.get("firstAvailable"):
-        return (_request(name, 0, raw.get("exactly") or {}),)
+        return (_request(name, 0, raw.get("exactly") or raw),)  # v1beta1 has no `exactly`
     listed = enumerate(raw["firstAvailable"])
     return tuple(_request(f"{name}/{choice.get('name')}", MOST_CHOICES - rank, choice) for rank, choice in listed)
 

@@ -1,14 +1,20 @@
-"""What the API server refuses, in its words."""
+"""What the API server refuses, in its words. The arguments have their defaults, and fit their schema."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec import Struct
 
 from moorage.model.defaults import default_pod_spec
 from moorage.model.errors import FieldError
-from moorage.model.objects import Object, RawObject
+from moorage.model.kinds import qualified
+from moorage.model.objects import Labels, Object, RawObject
 from moorage.model.shape import Shape
+from moorage.model.validation.pods import validate_pod_spec
+from moorage.model.validation.words import check_labels, check_name
 from moorage.model.versions import Features
+
+__all__ = ["prepared", "validate_metadata", "validate_object", "validate_pod_spec", "validate_update"]
 
 
 class Prepared(Struct, gc=False):
@@ -21,17 +27,36 @@ def prepared(shape: Shape, labels: Mapping[str, str], features: Features) -> Pre
     return Prepared(spec, validate_pod_spec(spec, features))
 
 
-def validate_pod_spec(spec: RawObject, features: Features, path: str = "spec") -> list[FieldError]:
-    return [] if spec.get("containers") else [FieldError(f"{path}.containers", "Required value")]
-
-
 def validate_metadata(obj: Object) -> list[FieldError]:
-    return [] if obj.name else [FieldError("metadata.name", "Required value: name or generateName is required")]
+    if not obj.name and obj.raw.get("metadata") and obj.raw["metadata"].get("generateName"):
+        return _label_errors(obj.labels)
+    return check_name(obj.kind, obj.name) + _label_errors(obj.labels)
 
 
-def validate_object(raw: RawObject, features: Features) -> list[FieldError]:
-    return validate_pod_spec(raw.get("spec") or {}, features) if raw["kind"] == "Pod" else []
+@lru_cache(maxsize=16384)
+def _label_errors(labels: Labels) -> list[FieldError]:
+    return list(check_labels(labels, "metadata.labels"))
 
 
-def validate_update(raw: RawObject, old_raw: RawObject, features: Features) -> list[FieldError]:
-    return validate_object(raw, features)
+def validate_object(raw: RawObject, features: Features, metadata: bool = True) -> list[FieldError]:
+    from moorage.model.validation.kinds import CHECKS
+
+    errors = []
+    if metadata:
+        given = raw.get("metadata") or {}
+        errors += check_name(raw["kind"], given.get("name") or "")
+        errors += check_labels(given.get("labels") or {}, "metadata.labels")
+    if (check := CHECKS.get(raw["kind"])) and "." not in _qualified(raw):
+        errors += check(raw, features)
+    return errors
+
+
+def validate_update(raw: RawObject, old_raw: RawObject, features: Features, subresource: str = "") -> list[FieldError]:
+    from moorage.model.validation.updates import check_update
+
+    changes = [] if "." in _qualified(raw) else list(check_update(raw, old_raw, subresource))
+    return validate_object(raw, features) + changes
+
+
+def _qualified(raw: RawObject) -> str:
+    return qualified(raw["apiVersion"], raw["kind"])
