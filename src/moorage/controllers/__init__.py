@@ -52,7 +52,7 @@ _MODULES = {
     "workloads.job": "Job",
     "workloads.replica_set": "ReplicaSet ReplicationController",
     "workloads.stateful_set": "StatefulSet",
-    "garbage": "Node",
+    "garbage": "Namespace Node PodDisruptionBudget",  # a budget must find the stand-in's count, so it comes after
     "namespaces": "Namespace",
     "disruption": "PodDisruptionBudget",
     "quota": "ResourceQuota",

@@ -3,38 +3,23 @@
 Every plan pays for this for each pod, so the pods that are due at one time share one key and one timer.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Self
 
 from moorage.controllers import Controller, Effects
+from moorage.controllers.batches import Batch, work_off
 from moorage.controllers.nodes.memos import OUTAGE, TENDED, TYPICAL_USAGE, node_key
 from moorage.model.decoding import revised
-from moorage.model.effects import Create, Delete, WakeAt, Write
+from moorage.model.effects import Create, Delete, Write
 from moorage.model.errors import Refusal
 from moorage.model.objects import Key, condition_of
 from moorage.model.pod import MIRROR_ANNOTATION, Pod
 from moorage.model.running import STATUS_FIELDS, ended, running
 from moorage.store import Change, World
 
-Work = Callable[[World, list[Pod]], Effects]
 _TERMINATED = 143  # the exit code after SIGTERM
 _STARTING = (None, "ContainerCreating", "PodInitializing")
 _MIRROR = MIRROR_ANNOTATION.encode()
-
-
-class Batch(tuple[str, str, str]):
-    """A key that brings its work along. It never changes, so forks share it, and it equals only itself."""
-
-    work: Work
-    pods: list[Pod]
-    due: float
-    __hash__, __eq__ = object.__hash__, object.__eq__
-
-    def __new__(cls, work: Work, pods: list[Pod], due: float) -> Self:
-        batch = super().__new__(cls, pods[0].key)
-        batch.work, batch.pods, batch.due = work, pods, due
-        return batch
 
 
 def is_silent(world: World, name: str) -> bool:
@@ -57,11 +42,7 @@ def reconcile(world: World, key: Key) -> Effects:
         from moorage.controllers.nodes import runtime
 
         return runtime.reconcile(world, key)
-    return key.work(world, key.pods) if key.due <= world.now else _wait(key.due)
-
-
-def _wait(time: float) -> Effects:
-    yield WakeAt(time)
+    return work_off(world, key)
 
 
 def _start(world: World, pods: list[Pod]) -> Effects:

@@ -16,6 +16,7 @@ from moorage.model.selectors import Selector
 from moorage.store import Change, Index, Store, World
 
 C = TypeVar("C", bound=Census)
+JOB_TRACKING = "batch.kubernetes.io/job-tracking"  # a finalizer that keeps a pod until its Job has counted it
 
 
 def _filed_under(obj: Object) -> list[Key]:

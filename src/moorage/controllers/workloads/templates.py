@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, cast
 from zlib import crc32
 
-from msgspec import json
+from msgspec import json, to_builtins
 
 from moorage.model.decoding import parse
 from moorage.model.objects import Object, RawObject
@@ -65,6 +65,15 @@ def template_of(pod: Pod) -> RawObject:
     metadata = {field: raw["metadata"][field] for field in ("labels", "annotations") if raw["metadata"].get(field)}
     spec = {field: value for field, value in raw["spec"].items() if field not in _ASSIGNED}
     return {"metadata": metadata, "spec": spec}
+
+
+def twin_of(pod: Pod, keep_name: bool) -> Pod:
+    """A pod like this one and with its owners, for the API to create."""
+    template = template_of(pod)
+    metadata = template["metadata"] | {"namespace": pod.namespace, "ownerReferences": to_builtins(pod.owners)}
+    metadata |= {"name": pod.name} if keep_name else {}
+    raw = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+    return cast(Pod, parse(json.encode(raw), pod.origin))
 
 
 def could_have_made(owner: Object, pod: Pod) -> bool:
