@@ -9,6 +9,7 @@ from contextlib import suppress
 from moorage.controllers import Controller, Effects
 from moorage.controllers.batches import Batch, work_off
 from moorage.controllers.nodes.memos import OUTAGE, TENDED, TYPICAL_USAGE, node_key
+from moorage.controllers.workloads.ownership import JOB_TRACKING
 from moorage.model.decoding import revised
 from moorage.model.effects import Create, Delete, Write
 from moorage.model.errors import Refusal
@@ -70,7 +71,8 @@ def _stop(world: World, pods: list[Pod]) -> Effects:
         pod = world.store.pod(seen.key)
         if pod is None or pod.uid != seen.uid or is_silent(world, pod.node):
             continue
-        if pod.finalizers and not pod.finished and world.assumptions.stop_after != 0:
+        reports = pod.finalizers and (world.assumptions.stop_after != 0 or JOB_TRACKING in pod.finalizers)
+        if reports and not pod.finished:
             pod = yield Write(ended(pod, world.now, _TERMINATED))  # it stays in the API, but frees its room
         yield Delete(pod, grace=0)
 

@@ -7,8 +7,9 @@ at a limited pace; slower, or not at all, when so much is down that the fault ma
 from collections import Counter
 
 from moorage.controllers import Effects
+from moorage.controllers.memos import forget, recall, remember
 from moorage.controllers.nodes.editing import NOT_READY, PREFIX, UNREACHABLE, reported, retainted
-from moorage.controllers.nodes.memos import DOWN, OUTAGE, ZONE_PACE, forget, recall, remember
+from moorage.controllers.nodes.memos import DOWN, OUTAGE, ZONE_PACE
 from moorage.model.effects import Event, WakeAt, Write
 from moorage.model.node import Node
 from moorage.model.objects import Key, condition_of

@@ -1,17 +1,7 @@
 """What the node controllers keep in the store. Each memo is named after its node, zone or workload."""
 
-from typing import Any
-
-from moorage.controllers import Effects
-from moorage.model.decoding import memo, memo_key
-from moorage.model.effects import Delete, Write
-from moorage.model.objects import Key, RawObject
-from moorage.store import World
-
-
-def memo_kind(topic: str) -> str:
-    return memo_key(topic, "", "")[0]
-
+from moorage.controllers.memos import memo_kind
+from moorage.model.objects import Key
 
 DOWN = memo_kind("DownNode")  # the lifecycle controller has seen that the node is not ready
 DRAIN = memo_kind("Drain")  # how far the node's drain has come
@@ -28,19 +18,3 @@ ZONE_PACE = memo_kind("ZonePace")  # how fast the zone's dead nodes are tainted
 
 def node_key(name: str) -> Key:
     return "Node", "", name
-
-
-def recall(world: World, key: Key) -> RawObject:
-    found = world.store.get(key)
-    return {} if found is None else found.spec
-
-
-def remember(world: World, key: Key, **data: Any) -> Effects:
-    found = world.store.get(key)
-    if found is None or found.spec != data:
-        yield Write(memo(key, **data))
-
-
-def forget(world: World, key: Key) -> Effects:
-    if (found := world.store.get(key)) is not None:
-        yield Delete(found)

@@ -1,8 +1,9 @@
 """Remove the pods that no kubelet will: those of a deleted node, and terminating ones on a node out of service."""
 
 from moorage.controllers import Effects
+from moorage.controllers.memos import forget, recall, remember
 from moorage.controllers.nodes.editing import PREFIX
-from moorage.controllers.nodes.memos import REMOVED, forget, recall, remember
+from moorage.controllers.nodes.memos import REMOVED
 from moorage.model.effects import Delete, WakeAt, Write
 from moorage.model.objects import Key
 from moorage.model.pod import Pod

@@ -7,7 +7,8 @@ from functools import lru_cache
 from math import inf
 
 from moorage.controllers import Effects
-from moorage.controllers.nodes.memos import TAINTED, forget, recall, remember
+from moorage.controllers.memos import forget, recall, remember
+from moorage.controllers.nodes.memos import TAINTED
 from moorage.model.effects import Delete, Event, WakeAt, Write
 from moorage.model.node import Node
 from moorage.model.objects import Key

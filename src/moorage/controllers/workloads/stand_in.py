@@ -17,7 +17,6 @@ from moorage.model.errors import Doubt
 from moorage.model.kinds import KINDS
 from moorage.model.objects import Key
 from moorage.model.pod import Pod
-from moorage.model.taints import tolerated
 from moorage.store import Change, World
 
 _Named: TypeAlias = tuple[Key, str]
@@ -76,12 +75,12 @@ def _replace(world: World, lost: list[Pod]) -> Effects:
 def _has_left_a_gap(world: World, kind: str, pod: Pod) -> bool:
     if kind == "StatefulSet":
         return world.store.get(pod.key) is None
+    from moorage.controllers.workloads.daemon_set.placement import belonging
+
     node = world.store.node(pod.node)
     if node is None or any(other.owners == pod.owners for other in world.store.pods_on(pod.node)):
         return False
-    rules = pod.shape.rules
-    welcome = all(tolerated(taint, rules.tolerations) for taint in node.taints if taint.repels)
-    return welcome and rules.node_selector.matches(node.labels)
+    return belonging(pod.shape.rules, node, world.features["TaintTolerationComparisonOperators"])[0]
 
 
 CONTROLLER = Controller("stand-in", work_off, {"Pod": _watch})

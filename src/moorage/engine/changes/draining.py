@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from moorage.controllers import Controller, Effects
+from moorage.controllers.memos import forget, recall, remember
 from moorage.controllers.nodes.editing import cordoned
-from moorage.controllers.nodes.memos import DRAIN, JOINING, forget, recall, remember
+from moorage.controllers.nodes.memos import DRAIN, JOINING
 from moorage.engine.changes.nodes import NodeChange
 from moorage.engine.loop import Engine
 from moorage.model.decoding import memo

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from moorage.engine.changes.playing import Change
+from moorage.model.errors import InputError, Problem
 from moorage.model.kinds import describe, named
 from moorage.model.node import Node
 from moorage.model.objects import Object
@@ -33,27 +34,29 @@ def find_nodes(change: Change, store: Store, text: str) -> list[Node]:
     raise change.refuse(f'no node matches "{text}"', _suggestion(text, candidates, "nodes"))
 
 
-def find_object(change: Change, store: Store, text: str) -> Object:
-    """KIND/NAME or KIND/NAMESPACE/NAME. Without a namespace: in `default`, or else the only one of that name."""
+def find_object(asker: object, store: Store, text: str, home: str = "") -> Object:
+    """KIND/NAME or KIND/NAMESPACE/NAME. Without a namespace: in `home` or `default`, or else the only one of that name."""
+
+    def refuse(problem: str, fix: str) -> InputError:
+        return InputError(Problem(subject=str(asker), problem=problem, fix=fix))
+
     word, *path = text.split("/")
     if len(path) not in (1, 2) or not all((word, *path)):
-        raise change.refuse(f'"{text}" names no object', "write KIND/NAME or KIND/NAMESPACE/NAME, as in deploy/web")
+        raise refuse(f'"{text}" names no object', "write KIND/NAME or KIND/NAMESPACE/NAME, as in deploy/web")
     kind = _kind(store, word)
     if kind is None:
         kinds = {describe(kind).name.lower() for kind in store.kinds() if "moorage" not in kind}
-        raise change.refuse(f'"{word}" is not a known kind', _suggestion(word, kinds, "objects"))
+        raise refuse(f'"{word}" is not a known kind', _suggestion(word, kinds, "objects"))
     name = path[-1]
-    for namespace in path[:-1] or ("default", ""):
+    for namespace in path[:-1] or (home or "default", ""):
         if (found := store.find(kind, name, namespace)) is not None:
             return found
     namesakes = [obj for obj in store.all(kind) if obj.name == name]
-    if len(namesakes) == 1 and len(path) == 1:
+    if len(namesakes) == 1 and len(path) == 1 and not home:
         return namesakes[0]
     fix = _suggestion(text, {f"{word}/{obj.path}" for obj in namesakes or store.all(kind)}, f"{kind} objects")
     several = namesakes and len(path) == 1
-    raise change.refuse(
-        f'"{name}" is in several namespaces' if several else f"there is no {kind} {'/'.join(path)}", fix
-    )
+    raise refuse(f'"{name}" is in several namespaces' if several else f"there is no {kind} {'/'.join(path)}", fix)
 
 
 def _kind(store: Store, word: str) -> str | None:

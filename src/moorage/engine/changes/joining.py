@@ -6,9 +6,10 @@ from itertools import count
 from typing import TypeAlias
 
 from moorage.controllers import Controller, Effects, itself
+from moorage.controllers.memos import forget, recall, remember
 from moorage.controllers.nodes.editing import PREFIX, cordoned
 from moorage.controllers.nodes.lifecycle import HEALTHY, condition
-from moorage.controllers.nodes.memos import JOINING, forget, recall, remember
+from moorage.controllers.nodes.memos import JOINING
 from moorage.engine.loop import Engine
 from moorage.model.decoding import parse
 from moorage.model.effects import Create, WakeAt, Write

@@ -2,8 +2,9 @@
 
 from typing import ClassVar
 
+from moorage.controllers.memos import remember
 from moorage.controllers.nodes.editing import cordoned, retainted
-from moorage.controllers.nodes.memos import NODE_GROUP, remember
+from moorage.controllers.nodes.memos import NODE_GROUP
 from moorage.engine.changes.finding import find_nodes
 from moorage.engine.changes.playing import Change
 from moorage.engine.loop import Engine
