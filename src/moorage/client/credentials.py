@@ -44,7 +44,7 @@ class Credentials:
 
     def _choose_context(self, wanted: str | None) -> None:
         """Once for all reloads: a later `kubectl config use-context` must not hand us another cluster's token."""
-        merger = KubeConfigMerger(self._paths)
+        merger = KubeConfigMerger(self._paths)  # type: ignore[no-untyped-call]
         # For kubectl the first file that names a context wins; for the library, the last.
         current = (content.get("current-context") for content in merger.config_files.values())
         self.context = wanted or next(filter(None, current), "")
@@ -66,9 +66,9 @@ class Credentials:
         settings.proxy = None
         try:
             if self._in_cluster:
-                config.load_incluster_config(settings)
+                config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
             else:
-                config.load_kube_config(self._paths, self.context, settings, persist_config=False)
+                config.load_kube_config(self._paths, self.context, settings, persist_config=False)  # type: ignore[no-untyped-call]
             tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
             tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Go accepts cluster CAs that lack key identifiers
             if not settings.verify_ssl:

@@ -17,7 +17,7 @@ from moorage.client.transport import Client, Unreachable
 from moorage.model.decoding import parse
 from moorage.model.errors import InputError, Problem, Refusal
 from moorage.model.kinds import qualified
-from moorage.model.objects import Object, RawObject
+from moorage.model.objects import Key, Object, RawObject
 from moorage.model.redaction import redact
 from moorage.model.snapshots import Record
 from moorage.model.timestamps import timestamp
@@ -112,7 +112,7 @@ class _Reader:
         read = partial(self._object, resource)
         if references is None:
             return (await list_all(self.client, resource, read)).items
-        found = {}
+        found: dict[Key, Object] = {}
         for reference in references:
             fields = f"metadata.name={reference['name']}" if reference.get("name") else ""
             labels = _selector_text(reference.get("selector") or {})

@@ -27,9 +27,9 @@ class Unreachable(Exception):
 class Client:
     """Use as an async context manager. Unless `may_write` is given, it refuses to send anything but GET."""
 
-    def __init__(self, credentials: Credentials, may_write: Callable[[], bool] | None = None) -> None:
+    def __init__(self, credentials: Credentials, may_write: Callable[[], bool] = lambda: False) -> None:
         self.credentials = credentials
-        self._may_write = may_write
+        self.may_write = may_write
         self._headers: dict[tuple[str, str], CIMultiDict[str]] = {}
         self._identity: list[tuple[str, str]] = []
         self._checked = float("-inf")
@@ -70,7 +70,7 @@ class Client:
         while True:
             if self._loop.time() > self._checked + _TOKEN_CHECK_SECONDS:
                 await self._renew(None)
-            if method != "GET" and not (self._may_write and self._may_write()):
+            if method != "GET" and not self.may_write():
                 raise Refusal(403, "Forbidden", f"moorage may not write now: {method} {path} was not sent")
             reloads = self._reloads
             try:

@@ -14,7 +14,7 @@ from moorage.model.effects import Bind
 from moorage.model.errors import Refusal
 from moorage.model.objects import Key
 from moorage.model.pod import Pod
-from moorage.scheduler.extensions import Handover
+from moorage.scheduler.extensions.handovers import Handover
 from moorage.scheduler.plugin import SchedulerError, Unschedulable
 from moorage.scheduler.profile import Profile
 
@@ -114,9 +114,10 @@ class Binding(Errand[Bind]):
         if self.desk.features["NominatedNodeNameForExpectation"] and (self._handovers or self.decision.prepared):
             await self._announce()
         for handover in self._handovers:
-            if handover.wait:
-                why = f"rejected due to timeout after waiting {handover.wait:g}s at plugin {handover.name}"
-                await self.until(partial(_permitted, handover), [RESERVATIONS], handover.wait, _rejection(why))
+            if handover.waits:
+                seconds = handover.plugin.permit_seconds
+                why = f"rejected due to timeout after waiting {seconds:g}s at plugin {handover.name}"
+                await self.until(partial(_permitted, handover), [RESERVATIONS], seconds, _rejection(why))
         self.check()
         reserving, steps = self.profile.points["reserve"], []
         if "VolumeBinding" in reserving and self.pod.shape.volumes:
@@ -150,15 +151,34 @@ class Binding(Errand[Bind]):
 
     async def _bind(self) -> None:
         for extender in self._binders:
-            self._commit()
-            if await extender.bind(self):
+            if await self._bind_through(extender):
                 self.bound = True
                 return
         try:
             sent = await self.desk.writer.amend(self.pod, self._request, shown=False)
         except Refusal as refusal:
             raise Setback(f'running Bind plugin "DefaultBinder": {refusal}') from None
-        self.bound = sent or self.committed and self.desk.mirror.current(self.pod).node == self.pod.node
+        self.bound = sent or (self.committed and self._shown_bound())
+
+    async def _bind_through(self, extender: Extender) -> bool:
+        self._commit()
+        if not self.desk.writer.client.may_write():
+            raise Setback("the scheduler has lost its lease")
+        version = self.desk.mirror.versions.get(self.key, "")
+        try:
+            await extender.bind(self.pod)
+        except SchedulerError as error:
+            # It may have bound the pod all the same, and then its room must stay taken.
+            while self.awaits_node(self.pod) and not await self.desk.writer.still_at(self.pod, version):
+                version = self.desk.mirror.versions.get(self.key, "")
+            if not (self._shown_bound() or extender.ignorable):
+                raise Setback(str(error)) from None
+            return self._shown_bound()
+        return True
+
+    def _shown_bound(self) -> bool:
+        current: Pod | None = self.desk.mirror.current(self.pod)
+        return current is not None and current.node == self.pod.node
 
     def _commit(self) -> None:
         if not self.committed:
@@ -174,7 +194,9 @@ class Binding(Errand[Bind]):
             raise Setback("the pod was resized while it was being bound")
         self._commit()
         metadata, target = {"name": current.name}, {"kind": "Node", "name": self.pod.node}
-        return Request("POST", "/binding", {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": target})
+        return Request(
+            "POST", "/binding", {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": target}
+        )
 
 
 def _rejection(why: str) -> Setback:

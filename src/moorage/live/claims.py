@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from moorage.live.errands import Desk, Setback
 from moorage.live.logs import log
-from moorage.live.writes import Gone, Request, patch_status, put
+from moorage.live.writes import Gone, Request, deletion, patch_status, put
 from moorage.model.devices import CLAIM
 from moorage.model.devices.claims import (
     EXTENDED_ANNOTATION,
@@ -158,4 +158,4 @@ async def _delete(desk: Desk, claim: Object) -> None:
         return put(raw) if FINALIZER in current.finalizers else None
 
     await desk.writer.amend(claim, missing)
-    await desk.writer.delete(claim)
+    await desk.writer.amend(claim, lambda now: deletion() if now.deleted is None else None)

@@ -20,7 +20,7 @@ from moorage.model.decisions import scheduler_of
 from moorage.model.effects import Bind, Decision, GroupVerdict, Unplaced
 from moorage.model.objects import Key
 from moorage.scheduler import Scheduler
-from moorage.scheduler.extensions import Handovers
+from moorage.scheduler.extensions.handovers import Handovers
 
 _MOST_AT_ONCE, _SLICE_SECONDS = 64, 0.01
 _RETRY_ALL_SECONDS = 300.0
@@ -147,7 +147,7 @@ class Dispatcher:
 
     def _binding(self, bind: Bind) -> Binding:
         pod, profile = bind.pod, self.scheduler.profiles[scheduler_of(bind)]
-        binders = [extender for extender in self.extenders if extender.binds(pod)]
+        binders = [extender for extender in self.extenders if extender.bind_verb and extender.cares_for(pod)]
         return Binding(self.desk, bind, profile, self._handovers.take(pod), binders)
 
     def _report(self, decision: Unplaced) -> None:

@@ -138,4 +138,10 @@ class Recorder:
 
 
 def _reference(obj: Object) -> RawObject:
-    return {"apiVersion": obj.api_version, "kind": obj.kind, "namespace": obj.namespace, "name": obj.name, "uid": obj.uid}
+    return {
+        "apiVersion": obj.api_version,
+        "kind": obj.kind,
+        "namespace": obj.namespace,
+        "name": obj.name,
+        "uid": obj.uid,
+    }

@@ -15,8 +15,10 @@ from prometheus_client import (
     generate_latest,
 )
 
+from moorage.live.events import Recorder
 from moorage.live.logs import log
 from moorage.model.errors import InputError, Problem
+from moorage.scheduler import Scheduler
 
 DEFAULT_ADDRESS = "127.0.0.1", 10251
 
@@ -51,11 +53,31 @@ class Metrics:
         self.algorithm = histogram("scheduling_algorithm_duration_seconds", "Deciding alone.", seconds)
         self.victims = histogram("preemption_victims", "Victims of one preemption.", _doubling(1, 7))
         self.preemptions = counter("scheduler_preemption_attempts_total", "Preemptions that were begun.")
-        self.pending = gauge("scheduler_pending_pods", "Pods that wait, by queue.", "queue")
-        self.cache_size = gauge("scheduler_cache_size", "Objects in the scheduler's copy of the cluster.", "type")
+        self._pending = gauge("scheduler_pending_pods", "Pods that wait, by queue.", "queue")
+        self._cache_size = gauge("scheduler_cache_size", "Objects in the scheduler's copy of the cluster.", "type")
         self.leading = gauge("leader_election_master_status", "1 while this replica holds the lease.", "name")
-        self.dropped_events = gauge("moorage_dropped_events", "Events that could not be recorded in this term.")
+        self._dropped_events = gauge("moorage_dropped_events", "Events that could not be recorded in this term.")
         self.shadow = counter("moorage_shadow_verdicts_total", "The other scheduler's decisions.", "verdict")
+
+    def follow(self, scheduler: Scheduler, recorder: Recorder) -> None:
+        """These are read when someone asks."""
+        queue, table = scheduler.queue, scheduler.table
+
+        def gated() -> int:
+            return list(queue.parked.values()).count(0)
+
+        self._pending.labels("active").set_function(queue.__len__)
+        self._pending.labels("backoff").set_function(queue.backing_off.__len__)
+        self._pending.labels("unschedulable").set_function(lambda: len(queue.parked) - gated())
+        self._pending.labels("gated").set_function(gated)
+        self._cache_size.labels("nodes").set_function(lambda: table.count)
+        self._cache_size.labels("pods").set_function(lambda: len(table.placed))
+        self._dropped_events.set_function(lambda: recorder.dropped)
+
+    def end_term(self) -> None:
+        """Or a replica that stands by would report, and keep in memory, the cluster as it last saw it."""
+        self._pending.clear()
+        self._cache_size.clear()
 
     def attempted(self, result: str, profile: str, seconds: float) -> None:
         count, duration = self._attempt(result, profile)

@@ -42,11 +42,12 @@ class Replica:
         metrics: Metrics,
         identity: str,
         clock: Callable[[], float],
+        stopping: asyncio.Event,
     ) -> None:
         self.client, self.settings, self.features, self.metrics = client, settings, features, metrics
         self.identity, self.clock = identity, clock
         self.candidate = Candidate(client, settings.election, identity, clock) if settings.election else None
-        self.stopping = asyncio.Event()
+        self.stopping = stopping
         self.dispatcher: Dispatcher | None = None
         self._synced = False
 
@@ -61,14 +62,14 @@ class Replica:
         """Until `stopping` is set."""
         candidate = self.candidate
         if candidate is None:
-            await _until_one_ends(self._term(), self._stop())
+            await until_one_ends(self._term(), self._stop())
             return
         self.metrics.leading.labels(candidate.election.name).set_function(candidate.leads)
         while not self.stopping.is_set():
-            await _until_one_ends(candidate.acquire(), self.stopping.wait())
+            await until_one_ends(candidate.acquire(), self.stopping.wait())
             if not self.stopping.is_set():
                 log.info("took the lease", lease=candidate.election.name, identity=self.identity)
-                await _until_one_ends(self._term(), candidate.keep(), self._stop())
+                await until_one_ends(self._term(), candidate.keep(), self._stop())
                 if not candidate.leads():
                     log.warning("lost the lease", lease=candidate.election.name)
         if not (self.dispatcher and self.dispatcher.desk.writer.backlog):
@@ -82,8 +83,11 @@ class Replica:
 
     async def _term(self) -> None:
         self.dispatcher = None
-        settings, mirror, resources = self.settings, Mirror(), await self._resources()
-        feeds = [Feed(self.client, resource, mirror, Random(self.identity + kind)) for kind, resource in resources.items()]
+        shadow = Shadow(self.settings, self.features, self.metrics, self.clock) if self.settings.shadow else None
+        mirror, resources = shadow or Mirror(), await self._resources()
+        feeds = [
+            Feed(self.client, resource, mirror, Random(self.identity + kind)) for kind, resource in resources.items()
+        ]
         recorder = Recorder(self.client, self.identity, self.clock)
         async with _meanwhile(recorder.run(), *(feed.run() for feed in feeds)):
             for feed in feeds:
@@ -91,12 +95,15 @@ class Replica:
             log.info("read the cluster", objects=len(mirror.server))
             self._synced = True
             try:
-                if settings.shadow:
-                    await Shadow(mirror, settings, self.features, self.metrics, self.clock).run()
+                if shadow:
+                    await shadow.run()
                 else:
-                    await self._schedule(Desk(mirror, Writer(self.client, mirror, resources), recorder, self.features, self.clock, {}))
+                    await self._schedule(
+                        Desk(mirror, Writer(self.client, mirror, resources), recorder, self.features, self.clock, {})
+                    )
             finally:
                 self._synced = False
+                self.metrics.end_term()
 
     async def _schedule(self, desk: Desk) -> None:
         settings, world = self.settings, World(desk.mirror.store, self.features, now=self.clock(), complete=True)
@@ -129,6 +136,6 @@ async def _meanwhile(*jobs: Coroutine[Any, Any, Any]) -> AsyncIterator[list[asyn
             task.cancel()
 
 
-async def _until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
+async def until_one_ends(*jobs: Coroutine[Any, Any, Any]) -> None:
     async with _meanwhile(*jobs) as tasks:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -9,7 +9,7 @@ from moorage.live import claims
 from moorage.live.binding import Binding
 from moorage.live.errands import Desk, Errand, Setback
 from moorage.live.logs import log
-from moorage.live.writes import Gone, Request, patch_status, put
+from moorage.live.writes import Gone, Request, deletion, patch_status, put
 from moorage.model.decisions import (
     CONDITION_REASONS,
     PREEMPTION_REASON,
@@ -22,7 +22,7 @@ from moorage.model.errors import Refusal
 from moorage.model.objects import Object, RawObject, condition_of
 from moorage.model.pod import Pod
 
-V = TypeVar("V", Unplaced, GroupVerdict)
+V = TypeVar("V", bound=Unplaced | GroupVerdict)
 
 
 class _Preempting(Errand[V]):
@@ -70,7 +70,7 @@ class _Preempting(Errand[V]):
         return patch_status({"conditions": [_condition(marked, "DisruptionTarget")]})
 
     def _deleting(self, victim: Pod) -> Request | None:
-        return Request("DELETE", "", {}) if victim.deleted is None and self.still_needs_room() else None
+        return deletion() if victim.deleted is None and self.still_needs_room() else None
 
 
 class Report(_Preempting[Unplaced]):

@@ -26,13 +26,13 @@ async def bind(binding: "Binding") -> None:
     for outcome in await asyncio.gather(*writes, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
-    claims = _claims_of(binding.pod)
+    claims = claims_of(binding.pod)
     seconds = binding.profile.arguments("VolumeBinding").get("bindTimeoutSeconds") or 600
     late = Setback("binding volumes: context deadline exceeded")
     await binding.until(partial(_all_bound, binding, claims, wanted), claims + [o.key for o in wanted], seconds, late)
 
 
-def _claims_of(pod: Pod) -> list[Key]:
+def claims_of(pod: Pod) -> list[Key]:
     names = [v["persistentVolumeClaim"]["claimName"] for v in pod.shape.volumes if "persistentVolumeClaim" in v]
     names += [f"{pod.name}-{volume['name']}" for volume in pod.shape.volumes if "ephemeral" in volume]
     return [(_CLAIM, pod.namespace, name) for name in names]

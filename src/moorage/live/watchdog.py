@@ -2,13 +2,14 @@
 
 import asyncio
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from types import FrameType
 
-from moorage.scheduler.extensions import guarded
+from moorage.scheduler.extensions.hooks import guarded
 
 HOOK_SECONDS = 3  # a few in a row are still within the time to renew the lease
 PRE_BIND_SECONDS = 30
@@ -17,6 +18,9 @@ PRE_BIND_SECONDS = 30
 @contextmanager
 def limiting_hooks() -> Iterator[None]:
     """Inside, a plugin's hook that keeps the main thread for too long gets a TimeoutError."""
+    if sys.platform == "win32":  # it has no interval timer
+        yield
+        return
     suspect: FrameType | None = None
     ticks = 0
 
@@ -43,7 +47,8 @@ async def on_a_thread(work: Callable[[], None]) -> None:
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            work()
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 

@@ -19,6 +19,7 @@ from moorage.model.errors import Refusal
 from moorage.model.objects import Object, RawObject
 
 _CALLS_AT_ONCE = 16
+_AMPLE_BACKLOG = 64
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _SERVER_ERRORS = 3  # then we take the error for lasting, as that of a broken webhook is
 _WATCH_PATIENCE = 10.0
@@ -39,8 +40,12 @@ def put(raw: RawObject, subresource: str = "") -> Request:
     return Request("PUT", subresource, raw)
 
 
+def deletion() -> Request:
+    return Request("DELETE", "", {"apiVersion": "v1", "kind": "DeleteOptions"})
+
+
 def patch_status(status: RawObject) -> Request:
-    return Request("PATCH", "/status", {"metadata": {}, "status": status}, "application/strategic-merge-patch+json")
+    return Request("PATCH", "/status", {"status": status}, "application/strategic-merge-patch+json")
 
 
 class Writer:
@@ -48,6 +53,14 @@ class Writer:
         self.client, self.mirror, self.resources = client, mirror, resources
         self.backlog = 0  # calls that are under way or wait for their turn
         self._turns = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._relieved = asyncio.Event()
+
+    async def relief(self) -> None:
+        """Wait until more work is welcome. Decisions made far ahead would go stale, and hold up urgent pods."""
+        await asyncio.sleep(0)
+        if self.backlog > _AMPLE_BACKLOG:
+            self._relieved.clear()
+            await self._relieved.wait()
 
     def path(self, obj: Object) -> str:
         return self.resources[obj.kind].path(obj.namespace, obj.name)
@@ -73,18 +86,20 @@ class Writer:
                 failure = error
             finally:
                 self.backlog -= 1
+                if self.backlog <= _AMPLE_BACKLOG:
+                    self._relieved.set()
             if failure is None:
                 while shown and version_of(reply) != version and not await self._moved_on(obj, version):
                     pass
                 return True
             if isinstance(failure, Refusal) and failure.code in (404, 409):
-                if not await self._moved_on(obj, version) and await self._still_at(obj, version):
+                if not await self._moved_on(obj, version) and await self.still_at(obj, version):
                     raise failure
-            elif not await attempts.again(failure) and (attempts.sure or await self._still_at(obj, version)):
+            elif not await attempts.again(failure) and (attempts.sure or await self.still_at(obj, version)):
                 raise failure
 
     async def call(self, method: str, path: str, body: RawObject) -> bytes:
-        """For a request that is harmless to repeat, such as a deletion by uid."""
+        """For a request that is harmless to repeat, such as a creation by name."""
         attempts = _Attempts()
         while True:
             try:
@@ -95,7 +110,8 @@ class Writer:
                     raise
 
     async def _send(self, obj: Object, request: Request, version: str) -> bytes:
-        request.body["metadata"] = request.body["metadata"] | {"uid": obj.uid, "resourceVersion": version}
+        part = "preconditions" if request.method == "DELETE" else "metadata"
+        request.body[part] = request.body.get(part, {}) | {"uid": obj.uid, "resourceVersion": version}
         path = self.path(obj) + request.subresource
         return await self.client.call(request.method, path, json.encode(request.body), request.media)
 
@@ -104,7 +120,7 @@ class Writer:
             await self.mirror.change(obj.key, timeout=_WATCH_PATIENCE)
         return self.mirror.versions.get(obj.key) != version
 
-    async def _still_at(self, obj: Object, version: str) -> bool:
+    async def still_at(self, obj: Object, version: str) -> bool:
         """Whether it is certain that no write of ours took effect. If one may have, give the watch time to show it."""
         try:
             if version_of(await self.client.call("GET", self.path(obj))) == version:

@@ -96,7 +96,7 @@ class Profile:
             if name in _MODULES:
                 make = getattr(import_module(f"moorage.scheduler.{_MODULES[name]}"), name)
             else:
-                make = import_module("moorage.scheduler.extensions").find(name)
+                make = import_module("moorage.scheduler.extensions").find(name, self.points)
             if make is None:
                 self.unknown.append(name)
                 return None
@@ -105,6 +105,9 @@ class Profile:
             except (ValueError, TypeError, AttributeError) as error:
                 raise ValueError(f"the arguments of {name} are wrong: {error}") from None
         return self._plugins[name]
+
+    def arguments(self, plugin: str) -> RawObject:
+        return self._args.get(plugin, {})
 
     def forget_rules(self) -> None:
         self._stamp = None
