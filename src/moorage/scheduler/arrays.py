@@ -8,10 +8,10 @@ import numpy as np
 from moorage.model.node import Node
 
 T = TypeVar("T", bound=Hashable)
-Mask: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
-Rows: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
+Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+Rows: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
 # Whole numbers in float64, which divides faster than int64. floor(a * 100 / b) is exact while b is below 2**46.
-Numbers: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
+Numbers: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 
 EXCLUDED = float("-inf")
 
