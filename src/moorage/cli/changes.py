@@ -39,7 +39,7 @@ class OrderedCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-class _Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -56,7 +56,7 @@ def _change_option(name: str, metavar: str, text: str) -> click.Option:
 
 def _options() -> list[click.Option]:
     def time(flag: str, text: str, default: str) -> click.Option:
-        return click.Option([flag], type=_Duration(), help=f"{text}  [default: {default}]")
+        return click.Option([flag], type=Duration(), help=f"{text}  [default: {default}]")
 
     return [
         *(_change_option(name, *words) for name, words in _CHANGES.items()),
@@ -105,7 +105,7 @@ def _changes(values: dict[str, Any]) -> "list[Change]":
     from moorage.engine import changes
 
     makers: dict[str, Callable[[Any], Change]] = {
-        "apply": flags.applying,
+        "apply": lambda path: flags.applying(path, namespace=click.get_current_context().params.get("namespace", "")),
         "delete": changes.Delete,
         "scale": changes.Scale.parse,
         "taint": lambda pair: changes.Taint(*pair),

@@ -109,6 +109,7 @@ class Features:
             fix = f"choose one of {', '.join(VERSIONS)}"
             raise InputError(Problem(problem=f'Kubernetes "{version}" is not a version that moorage models', fix=fix))
         self.version: str = minor
+        self.minor = int(minor.partition(".")[2])
         self.chosen = dict(gates or {})
         self._marks = {name: marks[VERSIONS.index(minor)] for name, marks in (_GATES | _BEHAVIOURS).items()}
         self._on = {name: mark in "+L" for name, mark in self._marks.items()}

@@ -64,7 +64,7 @@ class Placer:
         self, attempt: Attempt, row: int, tied: bool = False, scores: dict[str, dict[str, int]] | None = None
     ) -> Bind:
         node = self.table.nodes[row]
-        topology = node.view(_topology) if self._copies_topology else ()
+        topology = node.view(topology_of) if self._copies_topology else ()
         pod = attempt.pod.bound(node.name, self.context.world.now, topology, self._clears_nomination)
         self.table.place(pod)
         bind = Bind(pod, (), (), tied, scores)
@@ -176,7 +176,7 @@ class Placer:
         return outcome.message
 
 
-def _topology(node: Object) -> tuple[tuple[str, str], ...]:
+def topology_of(node: Object) -> tuple[tuple[str, str], ...]:
     return tuple((key, node.labels[key]) for key in (ZONE, REGION) if key in node.labels)
 
 
