@@ -42,9 +42,8 @@ _GATED = {
 # Questions, which are answered and never stored. A leading ! marks the cluster-scoped.
 _QUESTIONS = {
     "v1": "Binding",
-    "authentication.k8s.io/v1": "!SelfSubjectReview !TokenReview",
-    "authorization.k8s.io/v1": "LocalSubjectAccessReview !SelfSubjectAccessReview !SelfSubjectRulesReview "
-    "!SubjectAccessReview",
+    "authentication.k8s.io/v1": "!SelfSubjectReview",
+    "authorization.k8s.io/v1": "!SelfSubjectAccessReview !SelfSubjectRulesReview",
 }
 
 
@@ -80,6 +79,19 @@ class Resource(Struct, frozen=True, eq=False):
         return ((self.custom or {}).get("schema") or {}).get("openAPIV3Schema") or {}
 
 
+_CLOCK_VERSION = {
+    "additionalPrinterColumns": [{"name": name, "jsonPath": f".status.{name}"} for name in ("now", "speed")],
+    "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+}
+CLOCK = Resource(
+    "Clock",
+    "sandbox.moorage/v1",
+    "clocks",
+    False,
+    "Clock.sandbox.moorage",
+    ("get", "list", "patch"),
+    custom=_CLOCK_VERSION,
+)
 Resources = dict[str, dict[str, Resource]]  # by apiVersion, the preferred one of a group first; then by plural
 
 
@@ -110,7 +122,7 @@ def _rank(version: str) -> tuple[int, int, int, str]:
 
 
 def _built_in(features: Features) -> Iterator[Resource]:
-    minor = int(features.version.partition(".")[2])
+    minor = features.minor
     # kubectl takes an ambiguous name for the first group that has it, and `apps` must win over look-alikes.
     for kind in sorted(kinds.KINDS.values(), key=lambda kind: (kind.group not in ("", "apps"), kind.group)):
         gates = _GATED.get(kind.name, ())
@@ -132,6 +144,7 @@ def _built_in(features: Features) -> Iterator[Resource]:
             yield Resource(name, api_version, f"{name.lower()}s", name == word, name, ("create",))
     for kind in (kinds.KINDS["NodeMetrics"], kinds.KINDS["PodMetrics"]):
         yield Resource(kind.name, METRICS, kind.plural, kind.namespaced, kind.name, ("get", "list"))
+    yield CLOCK
 
 
 def kind_defined_by(crd: Object) -> str:

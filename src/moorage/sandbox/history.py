@@ -18,7 +18,7 @@ class History:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._entries: dict[str, list[Entry]] = {}
-        self._start = self._seen = store.revision
+        self._start = self.seen = store.revision
         self._forgotten: dict[str, int] = {}
         self.positions: dict[str, dict[object, int]] = {}  # of the open watches, by kind
 
@@ -27,18 +27,18 @@ class History:
             if kind.endswith(INTERNAL_GROUP):
                 continue
             self._trim(kind, KEPT)
-            entries, revision = self._entries.setdefault(kind, []), self._seen
+            entries, revision = self._entries.setdefault(kind, []), self.seen
             for old, new in batch:
                 # The store does not say at which revision it removed an object. Any between its neighbours will do.
                 revision = new.version if new else revision + 1
                 entries.append((revision, old, new))
             self._trim(kind, MOST)
-        self._seen = self._store.revision
+        self.seen = self._store.revision
 
     def _trim(self, kind: str, kept: int) -> None:
         entries = self._entries.get(kind, [])
         if len(entries) > kept + KEPT:
-            behind = min(self.positions.get(kind, {}).values(), default=self._seen)
+            behind = min(self.positions.get(kind, {}).values(), default=self.seen)
             cut = max(min(len(entries) - kept, bisect_right(entries, behind, key=_revision)), len(entries) - MOST)
             if cut:
                 self._forgotten[kind] = entries[cut - 1][0]

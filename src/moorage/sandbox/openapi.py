@@ -48,9 +48,7 @@ def _root(api_version: str) -> str:
 
 @lru_cache(maxsize=64)
 def _document(resources: Collection[Resource], minor: int) -> bytes:
-    schemas: RawObject = {
-        name: {"oneOf": [{"type": "string"}, {"type": "number"}]} for name in _NAMED_SCALARS.values()
-    }
+    schemas: RawObject = {name: {"oneOf": [{"type": "string"}, {"type": "number"}]} for name in _NAMED_SCALARS.values()}
     paths = {}
     for resource in resources:
         gvk = {"group": resource.group, "version": resource.version, "kind": resource.name}
@@ -61,7 +59,9 @@ def _document(resources: Collection[Resource], minor: int) -> bytes:
             schemas[name] = resource.schema | {"properties": (resource.schema.get("properties") or {}) | head}
         elif known := type_of(resource.api_version, resource.name):
             name = _define(known, schemas, minor)
-            schemas[name]["description"] = "The sandbox knows the fields, not their texts: https://k8s.io/docs/reference"
+            schemas[name]["description"] = (
+                "The sandbox knows the fields, not their texts: https://k8s.io/docs/reference"
+            )
         else:
             continue
         schemas[name][_GVK] = [gvk]

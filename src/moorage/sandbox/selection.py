@@ -19,7 +19,10 @@ _TYPED = {
     "": {"metadata.name": "name", "metadata.namespace": "namespace"},
     "Pod": {"spec.nodeName": "node", "status.phase": "phase", "status.nominatedNodeName": "nominated"},
 }
-_INVOLVED = [f"involvedObject.{name}" for name in "apiVersion fieldPath kind name namespace resourceVersion uid".split()]
+_INVOLVED = [
+    f"involvedObject.{name}"
+    for name in ["apiVersion", "fieldPath", "kind", "name", "namespace", "resourceVersion", "uid"]
+]
 _SELECTABLE = {
     "CertificateSigningRequest": ["spec.signerName"],
     "Event": [*_INVOLVED, "reason", "reportingComponent", "source", "type"],

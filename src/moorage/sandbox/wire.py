@@ -1,6 +1,7 @@
 """Requests and replies as plain data, so that every route works without a port."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Generator, Mapping
 from typing import Any
 
 from msgspec import Struct, json
@@ -12,14 +13,6 @@ JSON = "application/json"
 LARGEST_BODY = 3 * 1024 * 1024  # as kube-apiserver
 
 
-class User(Struct, frozen=True):
-    name: str
-    groups: tuple[str, ...] = ()
-
-
-ADMIN = User("admin", ("system:masters", "system:authenticated"))
-
-
 class Request(Struct):
     method: str
     path: str
@@ -28,7 +21,12 @@ class Request(Struct):
     content_type: str = ""
     accept: str = ""
     agent: str = ""
-    user: User = ADMIN
+
+    @property
+    def form(self) -> str:
+        """What the client would rather have than whole objects: Table, PartialObjectMetadata or its List."""
+        wish = re.search(r";as=(Table|PartialObjectMetadata\w*)", self.accept)
+        return wish[1] if wish else ""
 
     def flag(self, name: str) -> bool:
         return self.query.get(name, "0").lower() not in ("0", "false")
@@ -43,7 +41,7 @@ class Request(Struct):
 class Stream(Struct):
     """A reply that goes on. An empty chunk means that there is nothing more until the cluster changes."""
 
-    chunks: Iterator[bytes]
+    chunks: Generator[bytes, None, None]
     seconds: float | None = None
 
 
@@ -52,7 +50,6 @@ class Reply(Struct):
     code: int = 200
     content_type: str = JSON
     warnings: tuple[str, ...] = ()
-    headers: dict[str, str] = {}
 
 
 def reply(value: Any, code: int = 200) -> Reply:
@@ -61,6 +58,14 @@ def reply(value: Any, code: int = 200) -> Reply:
 
 def bad_request(message: str) -> Refusal:
     return Refusal(400, "BadRequest", message)
+
+
+def too_large() -> Refusal:
+    return Refusal(413, "RequestEntityTooLarge", f"Request entity too large: limit is {LARGEST_BODY}")
+
+
+def unsupported(what: str, why: str) -> Refusal:
+    return bad_request(f"the moorage sandbox does not support {what}: {why}")
 
 
 def no_such_path() -> Refusal:

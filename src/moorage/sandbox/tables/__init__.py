@@ -10,14 +10,12 @@ from moorage.sandbox.tables.custom import custom_columns
 from moorage.sandbox.tables.pods import summarised
 from moorage.sandbox.wire import Request
 
-_PARTIAL = {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1"}
+PARTIAL = {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1"}
 
 
-def wants_table(request: Request) -> bool:
-    return "as=Table" in request.accept.partition(",")[0]
-
-
-def table(resource: Resource, raws: Iterable[RawObject], metadata: RawObject, request: Request, now: float) -> RawObject:
+def table(
+    resource: Resource, raws: Iterable[RawObject], metadata: RawObject, request: Request, now: float
+) -> RawObject:
     columns = COLUMNS.get(resource.kind, PLAIN) if resource.custom is None else custom_columns(resource.custom)
     if request.path.endswith("/scale"):
         columns = COLUMNS["Scale"]
@@ -27,7 +25,7 @@ def table(resource: Resource, raws: Iterable[RawObject], metadata: RawObject, re
         source = summarised(raw, now) if resource.kind == "Pod" else raw
         row: RawObject = {"cells": [column.cell(source, now) for column in columns]}
         if included != "None":
-            row["object"] = raw if included == "Object" else _PARTIAL | {"metadata": raw["metadata"]}
+            row["object"] = raw if included == "Object" else PARTIAL | {"metadata": raw["metadata"]}
         rows.append(row)
     head = {"kind": "Table", "apiVersion": "meta.k8s.io/v1", "metadata": metadata}
     return head | {"columnDefinitions": list(map(_definition, columns)), "rows": rows}

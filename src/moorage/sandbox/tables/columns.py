@@ -193,7 +193,9 @@ COLUMNS = {
             _text("External-IP", words.node_address("ExternalIP")),
             _text("OS-Image", made(lambda text: text or "<unknown>", "status.nodeInfo.osImage")),
             _text("Kernel-Version", made(lambda text: text or "<unknown>", "status.nodeInfo.kernelVersion")),
-            _text("Container-Runtime", made(lambda text: text or "<unknown>", "status.nodeInfo.containerRuntimeVersion")),
+            _text(
+                "Container-Runtime", made(lambda text: text or "<unknown>", "status.nodeInfo.containerRuntimeVersion")
+            ),
         ),
     ],
     "PersistentVolume": _named(

@@ -147,7 +147,9 @@ def subjects(kind: str) -> Cell:
     def name(subject: RawObject) -> str:
         return f"{subject.get('namespace', '')}/{subject['name']}" if kind == "ServiceAccount" else subject["name"]
 
-    return made(lambda found: ", ".join(name(subject) for subject in found or () if subject["kind"] == kind), "subjects")
+    return made(
+        lambda found: ", ".join(name(subject) for subject in found or () if subject["kind"] == kind), "subjects"
+    )
 
 
 def parameter_reference(reference: RawObject | None) -> str:

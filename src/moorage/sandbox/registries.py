@@ -1,0 +1,75 @@
+"""What the API server does for single kinds that have no bearing on placement, and the sandbox's own limits."""
+
+from collections.abc import Iterator
+
+from msgspec import json
+
+from moorage.model.errors import FieldError
+from moorage.model.kinds import forbidden, invalid
+from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
+from moorage.model.validation.words import bad, barred, required
+from moorage.sandbox import custom_schema
+from moorage.sandbox.call import Call
+from moorage.sandbox.catalog import CRD
+from moorage.sandbox.founding import reporting
+from moorage.sandbox.services import with_addresses
+from moorage.sandbox.wire import dig
+
+MOST_REPLICAS = 200_000
+_COUNTS = ("spec.replicas", "spec.parallelism", "spec.jobTemplate.spec.parallelism")
+
+
+def registered(call: Call, raw: RawObject, old: Object | None) -> RawObject:
+    """`raw` with what the server allots to it. Raises Refusal."""
+    kind, name = call.resource.kind, raw["metadata"].get("name") or ""
+    if errors := list(_errors(call, raw, old)):
+        raise invalid(kind, name, errors)
+    if call.resource.custom is None and any(dig(raw, path, 0) > MOST_REPLICAS for path in _COUNTS):
+        raise forbidden(kind, name, f"the sandbox runs at most {MOST_REPLICAS:,} pods for one workload")
+    if kind == CRD and b'"x-kubernetes-validations"' in json.encode(raw.get("spec")):
+        call.warnings.append("the moorage sandbox does not evaluate x-kubernetes-validations")
+    if kind == "Service":
+        return with_addresses(call.sandbox.store, raw, old)
+    return reporting(raw, call.engine.world.features, call.engine.now) if kind == "Node" and old is None else raw
+
+
+def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldError]:
+    if call.resource.custom is not None:
+        yield from custom_schema.violations(raw, call.resource.schema)
+    elif call.resource.kind == CRD:
+        yield from _definition_errors(raw)
+    if old is None:
+        return
+    if old.deleted is not None and (added := sorted(set(dig(raw, "metadata.finalizers", ())) - set(old.finalizers))):
+        spelled = ", ".join(f'"{name}"' for name in added)
+        why = (
+            f"no new finalizers can be added if the object is being deleted, found new finalizers []string{{{spelled}}}"
+        )
+        yield barred("metadata.finalizers", why)
+    if old.kind in ("ConfigMap", "Secret") and old.raw.get("immutable"):
+        for field in ("immutable", "data", "binaryData"):
+            if raw.get(field) != old.raw.get(field):
+                yield barred(field, "field is immutable when `immutable` is set")
+
+
+def _definition_errors(raw: RawObject) -> Iterator[FieldError]:
+    for path in ("spec.group", "spec.scope", "spec.names.plural", "spec.names.kind", "spec.versions"):
+        if not dig(raw, path):
+            yield required(path)
+    group, versions = dig(raw, "spec.group", ""), dig(raw, "spec.versions", ())
+    if dig(raw, "metadata.name") != f"{dig(raw, 'spec.names.plural')}.{group}":
+        yield bad("metadata.name", dig(raw, "metadata.name", ""), 'must be spec.names.plural+"."+spec.group')
+    if "." not in group:
+        yield bad("spec.group", group, "should be a domain with at least one dot")
+    if group.endswith(INTERNAL_GROUP):
+        yield bad("spec.group", group, "is reserved by the sandbox")
+    if sum(bool(version.get("storage")) for version in versions) != 1:
+        yield bad(
+            "spec.versions",
+            [v.get("name") for v in versions],
+            "must have exactly one version marked as storage version",
+        )
+    for place, version in enumerate(versions):
+        if not dig(version, "schema.openAPIV3Schema"):
+            path = f"spec.versions[{place}].schema.openAPIV3Schema"
+            yield required(path)

@@ -1,0 +1,68 @@
+"""A sandbox's whole state as one List: a record of its settings, then every object and memo. It is a SOURCE."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct, ValidationError, convert, to_builtins
+
+from moorage.model.assumptions import Assumptions
+from moorage.model.decoding import memo, memo_key
+from moorage.model.errors import InputError, Problem
+from moorage.model.objects import Object
+from moorage.sandbox.core import Sandbox
+from moorage.sandbox.private_files import write_private
+
+STATE = memo_key("SandboxState", "", "state")
+FORMAT_VERSION = 1
+
+
+class Record(Struct, frozen=True, kw_only=True, rename="camel"):
+    format_version: int = FORMAT_VERSION
+    kubernetes_version: str
+    gates: dict[str, bool]
+    assumptions: Assumptions
+    now: Annotated[float, Meta(ge=0, le=1e11)]
+
+
+def save(sandbox: Sandbox, path: Path) -> None:
+    from moorage.client.snapshot import as_list
+
+    sandbox.publish_events()
+    world, store = sandbox.engine.world, sandbox.store
+    features = world.features
+    record = Record(
+        kubernetes_version=features.version, gates=features.chosen, assumptions=world.assumptions, now=world.now
+    )
+    objects = [memo(STATE, **to_builtins(record)), *(obj for kind in store.kinds() for obj in store.all(kind))]
+    write_private(path, as_list(objects))
+
+
+def check_destination(path: Path) -> None:
+    """Saving comes last, so find out now whether it would fail, or destroy something else."""
+    if not path.parent.is_dir():
+        raise InputError(Problem(problem="its folder does not exist", fix="create the folder", file=str(path)))
+    if path.exists():
+        try:
+            with path.open("rb") as file:
+                opening = file.read(200) if path.is_file() else b"?"
+        except OSError:
+            opening = b"?"
+        if opening and b'"SandboxState"' not in opening:
+            problem = "it exists, and is not a saved sandbox"
+            raise InputError(Problem(problem=problem, fix="save to another file", file=str(path)))
+
+
+def record_in(objects: Sequence[Object]) -> Record | None:
+    found = next((obj for obj in objects if obj.key == STATE), None)
+    if found is None:
+        return None
+    file = found.origin.file if found.origin else ""
+    if (version := found.spec.get("formatVersion")) != FORMAT_VERSION:
+        problem = f"the saved sandbox has format {version}, and this moorage reads format {FORMAT_VERSION}"
+        raise InputError(Problem(problem=problem, fix="use the moorage that saved it", file=file))
+    try:
+        return convert(found.spec, Record)
+    except ValidationError as error:
+        problem = f"the saved sandbox is damaged: {error}"
+        raise InputError(Problem(problem=problem, fix="save it again", file=file)) from None
