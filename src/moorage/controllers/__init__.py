@@ -63,7 +63,7 @@ _MODULES = {
 
 
 def needed_for(kind: str) -> list[Controller]:
-    found = []
+    found: list[Controller] = []
     for module, kinds in _MODULES.items():
         if kind in kinds.split():
             declared = import_module(f"{__name__}.{module}").CONTROLLER

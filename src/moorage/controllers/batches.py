@@ -18,18 +18,19 @@ class Batch(tuple[str, str, str]):
     work: Work
     pods: list[Pod]
     due: float
+    idle: bool
     __hash__, __eq__ = object.__hash__, object.__eq__
 
-    def __new__(cls, work: Work, pods: list[Pod], due: float) -> Self:
+    def __new__(cls, work: Work, pods: list[Pod], due: float, idle: bool = False) -> Self:
         batch = super().__new__(cls, pods[0].key)
-        batch.work, batch.pods, batch.due = work, pods, due
+        batch.work, batch.pods, batch.due, batch.idle = work, pods, due, idle
         return batch
 
 
 def work_off(world: World, batch: Key) -> Effects:
     assert isinstance(batch, Batch)
-    return batch.work(world, batch.pods) if batch.due <= world.now else _wait(batch.due)
+    return batch.work(world, batch.pods) if batch.due <= world.now else _wait(batch)
 
 
-def _wait(time: float) -> Effects:
-    yield WakeAt(time)
+def _wait(batch: Batch) -> Effects:
+    yield WakeAt(batch.due, batch.idle)

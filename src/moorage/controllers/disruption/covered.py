@@ -53,5 +53,6 @@ def _places(pod: Pod) -> list[Hashable]:
 def covered(store: Store, namespace: str, selector: Selector) -> list[Cohort]:
     filed = store.follower("Pod", _Cohorts).filed
     choices: list[list[Hashable]] = [[(namespace, label) for label in labels] for labels in selector.anchors]
-    places = min([*choices, [namespace]], key=lambda places: sum(len(filed.get(place, ())) for place in places))
+    choices.append([namespace])
+    places = min(choices, key=lambda choice: sum(len(filed.get(place, ())) for place in choice))
     return [cohort for place in places for cohort in filed.get(place, ()) if selector.matches(cohort.labels)]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.batches import Batch, work_off
-from moorage.controllers.nodes.memos import OUTAGE, TENDED, TYPICAL_USAGE, node_key
+from moorage.controllers.nodes.memos import OUTAGE, TENDED, TURNED_AWAY, TYPICAL_USAGE, node_key
 from moorage.controllers.workloads.ownership import JOB_TRACKING
 from moorage.model.decoding import revised
 from moorage.model.effects import Create, Delete, Write
@@ -40,9 +40,9 @@ def is_scripted(pod: Pod) -> bool:
 
 def reconcile(world: World, key: Key) -> Effects:
     if not isinstance(key, Batch):
-        from moorage.controllers.nodes import runtime
+        from moorage.controllers.nodes.runtime import tend_and_wait
 
-        return runtime.reconcile(world, key)
+        return tend_and_wait(world, key[2])
     return work_off(world, key)
 
 
@@ -50,6 +50,7 @@ def _start(world: World, pods: list[Pod]) -> Effects:
     store, now = world.store, world.now
     measured = bool(store.all(TYPICAL_USAGE))
     working: dict[str, bool] = {}
+    watched: dict[str, None] = {}
     for seen in pods:
         pod = store.pod(seen.key)
         if pod is not seen and (pod is None or pod.uid != seen.uid or pod.phase != "Pending" or pod.deleted):
@@ -59,11 +60,13 @@ def _start(world: World, pods: list[Pod]) -> Effects:
             node = store.node(pod.node)
             works = working[pod.node] = node is not None and node.ready and store.find(OUTAGE, pod.node) is None
         if works and (measured or is_scripted(pod)):
-            from moorage.controllers.nodes import runtime
-
-            yield from runtime.start(world, pod)
-        elif works:
+            watched[pod.node] = None
+        if works:
             yield Write(running(pod, now))
+    for name in watched:  # at once, so that a container which cannot live is never seen Ready
+        from moorage.controllers.nodes.runtime import tend
+
+        yield from tend(world, name)
 
 
 def _stop(world: World, pods: list[Pod]) -> Effects:
@@ -105,7 +108,9 @@ def _stop_batches(world: World, pods: list[Pod]) -> Iterator[Key]:
 
 
 def _watch_pods(world: World, changes: list[Change]) -> Iterator[Key]:
-    starting, stopping, named, resized, mirrors, tend = [], [], [], [], [], []
+    starting: list[Pod] = []
+    named: list[Pod] = []
+    stopping, resized, mirrors, tend = [], [], [], []
     for old, new in changes:
         if new is None:
             if _MIRROR in bytes(old.annotation_data) and old.static:
@@ -138,12 +143,22 @@ def _watch_pods(world: World, changes: list[Change]) -> Iterator[Key]:
 def _batches(
     world: World, starting: list[Pod], stopping: list[Pod], named: list[Pod], resized: list[Pod], mirrors: list[Pod]
 ) -> Iterator[Key]:
+    later = world.now + world.assumptions.ready_after
+    if world.store.all(TURNED_AWAY):
+        from moorage.controllers.nodes.admitting import admit
+        from moorage.controllers.nodes.turning_away import is_repeat
+
+        # Pods that only take the place of those turned away come for ever, so they are slow and nobody waits for them.
+        if repeats := {pod: None for pod in (*starting, *named) if is_repeat(world, pod)}:
+            yield Batch(admit, list(repeats), later, idle=True)
+            yield Batch(_start, list(repeats), later, idle=True)
+            starting, named = ([pod for pod in pods if pod not in repeats] for pods in (starting, named))
     if named:
         from moorage.controllers.nodes.admitting import admit
 
         yield Batch(admit, named, world.now)
     if starting or named:
-        yield Batch(_start, starting + named, world.now + world.assumptions.ready_after)
+        yield Batch(_start, starting + named, later)
     yield from _stop_batches(world, stopping)
     if resized:
         from moorage.controllers.nodes.resizing import notice

@@ -34,7 +34,7 @@ def blueprint_of_manifest(node: Object) -> Blueprint:
 def blueprint_like(store: Store, node: Node) -> Blueprint:
     """A fresh node of the same make, with its drivers, its devices and the pods that no controller here would add."""
     taints = [taint for taint in node.spec.get("taints") or () if not taint["key"].startswith(_PASSING_TAINTS)]
-    status = {field: node.status[field] for field in ("capacity", "allocatable", "nodeInfo") if field in node.status}
+    status = {field: value for field, value in node.status.items() if field in ("capacity", "allocatable", "nodeInfo")}
     status["conditions"] = [condition(*healthy) for healthy in HEALTHY.items()]
     status |= {"declaredFeatures": list(node.declared_features)} if node.declared_features else {}
     parts = [_bare(node, "labels") | {"spec": {"taints": taints} if taints else {}, "status": status}]
