@@ -13,6 +13,7 @@ TAINTED = memo_kind("TaintedNode")  # when each pod must leave a node with NoExe
 TENDED = memo_kind("TendedNode")  # the node has pods that use, end or resize; and its pressure
 TYPICAL_USAGE = memo_kind("TypicalUsage")  # what a workload's pods use, by its PodMetrics
 TURNED_AWAY = memo_kind("TurnedAway")  # when a kubelet first refused or evicted a pod of this owner
+UNHELPED = memo_kind("Unhelped")  # the Pending pods for which the autoscaler has no node
 ZONE_PACE = memo_kind("ZonePace")  # how fast the zone's dead nodes are tainted
 
 

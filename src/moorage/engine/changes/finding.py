@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from moorage.engine.changes.playing import Change
 from moorage.model.errors import InputError, Problem
 from moorage.model.kinds import describe, named
 from moorage.model.node import Node
@@ -11,7 +10,7 @@ from moorage.model.selectors import parse_selector
 from moorage.store import Store
 
 
-def find_nodes(change: Change, store: Store, text: str) -> list[Node]:
+def find_nodes(asker: object, store: Store, text: str) -> list[Node]:
     """The nodes of a name, of several names with commas between, or of a label selector."""
     nodes = [store.node(name.removeprefix("node/")) for name in dict.fromkeys(text.split(","))]
     if all(nodes):
@@ -21,7 +20,7 @@ def find_nodes(change: Change, store: Store, text: str) -> list[Node]:
     except ValueError:
         selector = None
     if selector is None or not selector.requirements:
-        raise change.refuse(f'"{text}" is no name or label selector', "write it as worker-1, or as pool=general")
+        raise _refusal(asker, f'"{text}" is no name or label selector', "write it as worker-1, or as pool=general")
     found = [node for node in store.nodes() if selector.matches(node.labels)]
     if found:
         return found
@@ -31,7 +30,7 @@ def find_nodes(change: Change, store: Store, text: str) -> list[Node]:
         candidates = values or {node.name for node in store.nodes()}
     else:
         candidates = {f"{key}={value}" for node in store.nodes() for key, value in node.labels.items()}
-    raise change.refuse(f'no node matches "{text}"', _suggestion(text, candidates, "nodes"))
+    raise _refusal(asker, f'no node matches "{text}"', _suggestion(text, candidates, "nodes"))
 
 
 def find_object(asker: object, store: Store, text: str, home: str = "") -> Object:
@@ -72,3 +71,7 @@ def _suggestion(text: str, candidates: Iterable[str], what: str) -> str:
 
     closest = get_close_matches(text, sorted(candidates)[:5000], n=3, cutoff=0)
     return f"the closest are {', '.join(closest)}" if closest else f"the sources hold no {what}: add them"
+
+
+def _refusal(asker: object, problem: str, fix: str) -> InputError:
+    return InputError(Problem(subject=str(asker), problem=problem, fix=fix))

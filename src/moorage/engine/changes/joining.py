@@ -21,6 +21,7 @@ from moorage.model.rules import HOSTNAME
 from moorage.store import Index, Store, World
 
 MOST_NODES = 20_000
+MOMENT = 2**-10  # for which a new node stays cordoned
 # A node, then the objects that come with it. Its name stands in them wherever the new node's is to.
 Blueprint: TypeAlias = list[RawObject]
 _PASSING_TAINTS = (PREFIX, "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/")
@@ -100,14 +101,13 @@ def _reconcile(world: World, key: Key) -> Effects:
             with suppress(Refusal):
                 yield Create(part, cause=f"it comes with {first.name}")
         # A wake-up falls due only when the scheduler has had its turn.
-        yield from remember(world, key, due=world.now + _MOMENT, closed=first.unschedulable)
+        yield from remember(world, key, due=world.now + MOMENT, closed=first.unschedulable)
     else:
         if (node := world.store.node(key[2])) is not None:
             yield Write(cordoned(node, state["closed"]))
         yield from forget(world, key)
 
 
-_MOMENT = 2**-10
 _CONTROLLER = Controller("cloud", _reconcile, {JOINING: itself})
 
 
