@@ -13,10 +13,13 @@ _LIKE = re.compile(r"(\d{1,9})xlike:(.+)", re.ASCII)
 _GROUP = re.compile(r"([a-zA-Z0-9][\w.-]{0,49})=(\d{1,9}):(\d{0,9})(?::(.+))?", re.ASCII)
 
 
-def applying(*sources: Any) -> Apply:
+def applying(*sources: Any, namespace: str = "") -> Apply:
     """Files, folders, "-" or manifests as dicts."""
     flat = [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
-    return Apply(tuple(manifests.read(flat)), " ".join(str(one) for one in flat if isinstance(one, str | Path)))
+    return Apply(
+        tuple(manifests.read(flat, namespace=namespace)),
+        " ".join(str(one) for one in flat if isinstance(one, str | Path)),
+    )
 
 
 def adding_nodes(text: str) -> AddNodes:

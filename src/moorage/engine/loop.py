@@ -40,6 +40,7 @@ class Engine:
         self.doubts: dict[Doubt, None] = {}
         self.notes: dict[str, None] = {}  # what was assumed, and admission's warnings
         self.observers: list[Observer] = []  # they see every change, in batches
+        self.progress: Callable[[str, int, int], None] | None = None
         self._controllers: dict[Controller, None] = {}
         self._watches: dict[str, list[tuple[Controller, Watch]]] = {}
         self._kinds_seen: set[str] = set()
@@ -210,8 +211,10 @@ class Engine:
 
     def _schedule(self) -> bool:
         before = len(self.steps)
-        for decision in self.scheduler.decide():
+        for number, decision in enumerate(self.scheduler.decide(), 1):
             carry_out(self, decision)
+            if self.progress and not number & 1023:
+                self.progress("placing pods", number, number + len(self.scheduler.queue))
         self.doubts.update(self.scheduler.take_doubts())
         return len(self.steps) > before
 

@@ -56,11 +56,13 @@ class Problem(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def about(cls, obj: "Object", problem: str, fix: str = "", field: str = "") -> "Problem":
         return cls.at(obj.origin, obj.title.strip(". "), problem, fix, field)
 
-    def __str__(self) -> str:
+    def lines(self) -> list[str]:
         place = f"{self.file}:{self.line}" if self.line else self.file
         heading = ": ".join(part for part in (place, self.subject, self.field) if part)
-        lines = [heading, self.problem, self.fix and f"fix: {self.fix}"]
-        return "\n  ".join(line for line in lines if line)
+        return [line for line in (heading, self.problem, self.fix and f"fix: {self.fix}") if line]
+
+    def __str__(self) -> str:
+        return "\n  ".join(self.lines())
 
 
 class InputError(Exception):

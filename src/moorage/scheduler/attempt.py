@@ -70,7 +70,7 @@ class Attempt:
 
     __slots__ = ("_nominees", "own", "plan", "pod", "profile", "ranking", "table", "within")
 
-    def __init__(self, profile: Profile, pod: Pod, nominees: Roster, within: "Mask | None" = None) -> None:
+    def __init__(self, profile: Profile, pod: Pod, nominees: Roster, within: Mask | None = None) -> None:
         self.profile, self.pod, self.table, self._nominees = profile, pod, profile.context.table, nominees
         self.within = within  # a pod group's placement
         self.plan = profile.plan(pod)

@@ -23,8 +23,21 @@ _CONFIGURATION = "KubeSchedulerConfiguration"
 # Kinds that rules are made from, and kinds whose change may let a parked pod in.
 _SELECTING = ("ReplicaSet", "StatefulSet", "ReplicationController")
 _ENABLING = frozenset(
-    """CSIDriver CSINode CSIStorageCapacity DeviceClass DeviceTaintRule Namespace PersistentVolume PersistentVolumeClaim
-    PodGroup ResourceClaim ResourceSlice StorageClass VolumeAttachment""".split()
+    [
+        "CSIDriver",
+        "CSINode",
+        "CSIStorageCapacity",
+        "DeviceClass",
+        "DeviceTaintRule",
+        "Namespace",
+        "PersistentVolume",
+        "PersistentVolumeClaim",
+        "PodGroup",
+        "ResourceClaim",
+        "ResourceSlice",
+        "StorageClass",
+        "VolumeAttachment",
+    ]
 )
 
 

@@ -31,7 +31,7 @@ class Placer:
         self._last_failure: tuple[Hashable, str, int] = None, "", 0
 
     def place(
-        self, profile: Profile, pod: Pod, nominated: str = "", within: "Mask | None" = None, veto: str | None = None
+        self, profile: Profile, pod: Pod, nominated: str = "", within: Mask | None = None, veto: str | None = None
     ) -> Bind | Unplaced:
         """`veto` is a pod group's reason that the pod may not preempt; with "", no failure is put into words."""
         table = self.table
@@ -142,7 +142,7 @@ class Placer:
         return decision
 
     def _post_filter(
-        self, profile: Profile, decision: Unplaced, attempt: Attempt | None, resolvable: "Mask | None", veto: str | None
+        self, profile: Profile, decision: Unplaced, attempt: Attempt | None, resolvable: Mask | None, veto: str | None
     ) -> None:
         words = []
         for name in profile.points["postFilter"]:
@@ -160,7 +160,7 @@ class Placer:
             decision.nominated = ""
         decision.message = f"{decision.message} {', '.join(words)}".rstrip()
 
-    def _preempt(self, decision: Unplaced, attempt: Attempt | None, resolvable: "Mask | None") -> str:
+    def _preempt(self, decision: Unplaced, attempt: Attempt | None, resolvable: Mask | None) -> str:
         from moorage.scheduler.preemption import NOT_HELPFUL, Preemption
 
         preemption = self.context.shared(Preemption)

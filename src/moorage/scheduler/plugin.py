@@ -43,7 +43,7 @@ class SchedulerError(Exception):
 class Refused(Struct, gc=False):
     event: str  # upstream's words
     mask: Mask  # for each slot of the view
-    resolvable: "bool | Mask" = False  # whether removing pods might help
+    resolvable: bool | Mask = False  # whether removing pods might help
     subject: Any = None  # what refuses: a Taint, a Spread, a PodTerm, a resource's name, a claim's key...
 
 
@@ -86,7 +86,7 @@ class Rule:
 
     filters = True
     scores = False
-    constant: "Numbers | float | None" = None  # its score, if neither pods nor the feasible set bear on it
+    constant: Numbers | float | None = None  # its score, if neither pods nor the feasible set bear on it
     static = False  # no pod can change its refusals, nor any object but a Node
     local = False  # a pod can change its refusals on that pod's node only
     helped_by_pods = False  # a pod that is bound may lift a refusal
@@ -99,7 +99,7 @@ class Rule:
     def explain(self, refused: Refused, row: int) -> Detail:
         return Detail(refused.event)
 
-    def score(self, feasible: Feasible) -> "Numbers | float":
+    def score(self, feasible: Feasible) -> Numbers | float:
         """From 0 to 100 in whole numbers, for each row; finite also for rows that are not feasible."""
         return 0
 

@@ -96,7 +96,7 @@ class Preemption:
         self._memos: dict[Hashable, _Memo] = {}
         self._points: tuple[Budgets | None, dict[int, tuple[list[Pod], list[float]]]] = None, {}
 
-    def refusal(self, pod: Pod, nominated: str, resolvable: "Mask | None") -> str:
+    def refusal(self, pod: Pod, nominated: str, resolvable: Mask | None) -> str:
         """Why the pod may not preempt now, if so."""
         if not pod.shape.preempts:
             return "not eligible due to preemptionPolicy=Never."
@@ -173,7 +173,7 @@ class Preemption:
         memo.costs[:, rows], memo.tried[rows] = costs, True
         memo.victims[rows, : victims.shape[1]] = victims
 
-    def _breaking(self, rows: Rows, works: Mask, priority: int) -> "Mask | bool":
+    def _breaking(self, rows: Rows, works: Mask, priority: int) -> Mask | bool:
         """Which victims would take a budget below zero."""
         budgets, roster = budgets_of(self._context.store), self._roster
         if not budgets:

@@ -58,7 +58,7 @@ class View:
     def row(self, slot: int) -> int:
         return slot if self.rows is None else int(self.rows[slot])
 
-    def change(self, key: Hashable, weigh: Callable[[Pod], float]) -> "Numbers | float":
+    def change(self, key: Hashable, weigh: Callable[[Pod], float]) -> Numbers | float:
         """How the summed weight of each node's pods differs from the table's.
 
         `key` names the weight, which may depend only on a pod's rules, demand, namespace, labels and being deleted.

@@ -3,18 +3,18 @@
 from collections.abc import Iterable
 
 import numpy as np
+from moorage.model.devices.selectors import Lens
+from msgspec.structs import replace
 
 from moorage.model.devices import CLAIM, CLASS, RULE, SLICE
 from moorage.model.devices.claims import Holding, claim_of
 from moorage.model.devices.classes import DeviceClass, by_resource, class_of
-from moorage.model.devices.selectors import Lens
 from moorage.model.devices.slices import PoolId, Reach, Slice, slice_of
 from moorage.model.devices.taints import Rulebook, rule_of, rules_apply
 from moorage.model.objects import Key, Object
 from moorage.scheduler.devices.pools import Holders, Part, Pool, State
 from moorage.scheduler.devices.situations import Situations
 from moorage.scheduler.plugin import Context
-from msgspec.structs import replace
 
 _MOST_LENSES = 32
 

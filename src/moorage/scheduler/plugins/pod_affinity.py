@@ -124,7 +124,7 @@ class _PodAffinity(Rule):
             return Detail(f"the anti-affinity of {who} keeps pods with {wanted} out of its {key}", holders)
         return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {who}", holders)
 
-    def score(self, feasible: Feasible) -> "Numbers | float":
+    def score(self, feasible: Feasible) -> Numbers | float:
         by_domains: dict[object, tuple[Tally, Numbers]] = {}
         for weight, tally in self._weighted:
             part = tally.counts * weight

@@ -54,7 +54,7 @@ class _Spreading(Rule):
         self._ignored = self._unlabelled(keys)
         self.filters, self.scores = bool(hard), bool(soft)
 
-    def _unlabelled(self, keys: tuple[str, ...]) -> "Mask | None":
+    def _unlabelled(self, keys: tuple[str, ...]) -> Mask | None:
         """The nodes that lack one of these labels, if there are any."""
         table = self._table
 
@@ -121,7 +121,7 @@ class _Spreading(Rule):
         more = f" and {len(names) - _SHOWN_DOMAINS} more" if len(names) > _SHOWN_DOMAINS else ""
         return f"{int(fewest)} in {', '.join(names[:_SHOWN_DOMAINS])}{more}"
 
-    def score(self, feasible: Feasible) -> "Numbers | float":
+    def score(self, feasible: Feasible) -> Numbers | float:
         if self._ignored is not None:
             feasible = Feasible(np.where(feasible.mask & ~self._ignored, 0.0, EXCLUDED))
             if not feasible.count:
@@ -162,7 +162,7 @@ def _fewest(constraint: Spread, tally: Tally) -> float:
     return float(counts[counts.argmin()])
 
 
-def _fewest_after(constraint: Spread, tally: Tally, view: View, counts: Numbers) -> "Numbers | float":
+def _fewest_after(constraint: Spread, tally: Tally, view: View, counts: Numbers) -> Numbers | float:
     """For each node, the fewest in any domain once its own has `counts`."""
     present = tally.domains.present
     if len(present) < constraint.min_domains:

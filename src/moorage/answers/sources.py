@@ -1,0 +1,169 @@
+"""From sources and changes to a cluster in which they have been played. Every question starts here."""
+
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage import manifests
+from moorage.answers.doubts import note_doubts
+from moorage.answers.result import Finding
+from moorage.engine import Engine, Rejected, load
+from moorage.manifests.reading import flattened
+from moorage.model.assumptions import Assumptions
+from moorage.model.errors import InputError, Problem
+from moorage.model.objects import Object
+
+if TYPE_CHECKING:
+    from moorage.answers.story import Readiness
+    from moorage.engine.changes import Change
+
+
+class Live(Struct, frozen=True):
+    """A real cluster as a source. It is only read."""
+
+    kubeconfig: str | PathLike[str] | None = None
+    context: str | None = None
+
+
+class Options(TypedDict, total=False):
+    """What every question takes besides its sources."""
+
+    kubernetes_version: str | None
+    feature_gates: Mapping[str, bool] | None
+    nodes: str | Sequence[str]  # shapes, such as "3x4cpu,16Gi"
+    changes: "Sequence[Change]"
+    assumptions: Assumptions | None
+    namespace: str  # of manifests that name none
+    progress: Callable[[str, int, int], None] | None
+
+
+class Played:
+    def __init__(self, engine: Engine, objects: Sequence[Object] = ()) -> None:
+        self.engine, self.objects = engine, objects
+        self.before = 0  # how many steps came before the first change
+        self.start = engine.now  # of the first change
+        self.marks: list[tuple[int, float, Change]] = []  # each change, with the step and time at which it began
+        self.earlier: list[Finding] = []  # what was wrong before it
+        self.readiness: Readiness | None = None
+
+    def begin_changes(self) -> None:
+        from moorage.answers.findings import findings_of
+        from moorage.answers.story import Readiness
+
+        if self.readiness is None:
+            engine = self.engine
+            self.earlier, self.before, self.start = findings_of(engine), len(engine.steps), engine.now
+            self.readiness = Readiness(engine)
+            engine.observers.append(self.readiness.observe)
+
+    def mark(self, change: "Change") -> None:
+        self.begin_changes()
+        self.marks.append((len(self.engine.steps), self.engine.now, change))
+
+    def play(self, changes: "Sequence[Change]") -> None:
+        from moorage.engine.changes import Apply, play
+
+        applied = [obj for change in changes if isinstance(change, Apply) for obj in change.objects]
+        if problems := manifests.invalidities(applied, self.engine.world.features):
+            raise InputError(problems)
+        if applied:
+            written = {obj.key: obj for obj in self.objects if not _is_stored(obj)}
+            changes = [replace(one, earlier=written) if isinstance(one, Apply) else one for one in changes]
+        play(self.engine, changes, self.mark)
+        note_doubts(self.engine, applied)
+
+    def fork(self) -> "Played":
+        twin = Played(self.engine.fork(), self.objects)
+        twin.before, twin.start, twin.marks, twin.earlier = self.before, self.start, list(self.marks), self.earlier
+        if self.readiness is not None:
+            twin.readiness = self.readiness.fork(twin.engine)
+            twin.engine.observers.append(twin.readiness.observe)
+        return twin
+
+
+@contextmanager
+def without_collector() -> Iterator[None]:
+    """We make many objects and no cycles, so the cycle collector would only cost time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def read_sources(sources: Any, **options: Unpack[Options]) -> list[Object]:
+    given: list[Any] = []
+    for source in flattened(sources):
+        if isinstance(source, Live):
+            from moorage.client import read_cluster
+
+            given += read_cluster(source.kubeconfig, source.context)
+        else:
+            given.append(source)
+    objects = manifests.read(given, options.get("progress"), options.get("namespace", ""))
+    for shape in flattened(options.get("nodes", ())):
+        taken = [obj.name.removeprefix("node-") for obj in objects if obj.kind == "Node"]
+        objects += manifests.make_nodes(shape, 1 + max((int(n) for n in taken if n.isdecimal()), default=0))
+    return objects
+
+
+def play_sources(sources: Any, details: bool = False, need_nodes: bool = True, **options: Unpack[Options]) -> Played:
+    """`sources` are paths, manifests, parsed objects or `Live`; or else one `Cluster`, which is left as it is."""
+    with without_collector():
+        if isinstance(getattr(sources, "played", None), Played):
+            played: Played = sources.played.fork()
+        else:
+            objects = read_sources(sources, **options)
+            if need_nodes and not any(obj.kind == "Node" for obj in objects) and not _brings_nodes(options):
+                fix = "add --nodes 3x4cpu,16Gi, or a file from kubectl get nodes -o json, or --live"
+                raise InputError(Problem(problem="the sources hold no Node, so no pod has anywhere to go", fix=fix))
+            played = _loaded(objects, details, options)
+        if changes := options.get("changes"):
+            played.play(changes)
+        elif played.engine.world.assumptions.autoscale:
+            from moorage.engine.changes import play_out
+
+            play_out(played.engine)
+        return played
+
+
+def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
+    version, gates = options.get("kubernetes_version"), options.get("feature_gates")
+    try:
+        engine = load(objects, version, gates, assumptions=options.get("assumptions"), details=details)
+        _refuse_invalid(engine, objects)
+        engine.progress = options.get("progress")
+        engine.run()
+    except (TypeError, ValueError, AttributeError, LookupError):
+        if problems := manifests.misfits(objects):
+            raise InputError(problems) from None
+        raise
+    note_doubts(engine, objects)
+    return Played(engine, objects)
+
+
+def _refuse_invalid(engine: Engine, objects: list[Object]) -> None:
+    """What admission passed is valid. What it never saw, or refused, is judged on its own."""
+    passed = {step.action.obj.key for step in engine.steps if not isinstance(step.action, Rejected)}  # type: ignore[union-attr]
+    unjudged = [obj for obj in objects if obj.key not in passed and not _is_stored(obj)]
+    if problems := manifests.invalidities(unjudged, engine.world.features):
+        raise InputError(problems)
+
+
+def _is_stored(obj: Object) -> bool:
+    return obj.created is not None and bool(obj.uid)
+
+
+def _brings_nodes(options: Options) -> bool:
+    return any(
+        type(change).__name__ in ("AddNodes", "NodeGroup")
+        or any(o.kind == "Node" for o in getattr(change, "objects", ()))
+        for change in options.get("changes") or ()
+    )

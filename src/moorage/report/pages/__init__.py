@@ -1,0 +1,1 @@
+"""One module for each result class, named after it, with `fill(page, result)`."""
