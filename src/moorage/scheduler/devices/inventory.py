@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 import numpy as np
-from moorage.model.devices.selectors import Lens
 from msgspec.structs import replace
 
 from moorage.model.devices import CLAIM, CLASS, RULE, SLICE
 from moorage.model.devices.claims import Holding, claim_of
 from moorage.model.devices.classes import DeviceClass, by_resource, class_of
+from moorage.model.devices.selectors import Lens
 from moorage.model.devices.slices import PoolId, Reach, Slice, slice_of
 from moorage.model.devices.taints import Rulebook, rule_of, rules_apply
 from moorage.model.objects import Key, Object

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeAlias
 
-from moorage.model.devices.selectors import Failure, Lens, lens_of, selects
 from msgspec import Struct
 
 from moorage.model.devices.capacity import Portion, charge
 from moorage.model.devices.classes import DeviceClass
+from moorage.model.devices.selectors import Failure, Lens, lens_of, selects
 from moorage.model.devices.wishes import Constraint, Request, Wish
 from moorage.model.taints import Taint, tolerated
 from moorage.scheduler.devices.pools import Draws

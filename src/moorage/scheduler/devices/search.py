@@ -112,6 +112,7 @@ class Search:
     def _request(self, number: int) -> Step:
         if number == len(self.menu.requests):
             yield None
+            return
         for choice in self.menu.requests[number]:
             count = self._count(choice)
             if count and self._sizes[choice.claim] + count <= MOST_DEVICES:

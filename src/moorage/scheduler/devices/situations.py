@@ -7,10 +7,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from moorage.model.devices.selectors import Description, Lens, described
 from msgspec import Struct
 
 from moorage.model.devices.capacity import Capacity
+from moorage.model.devices.selectors import Description, Lens, described
 from moorage.model.devices.slices import Counter, Device
 from moorage.model.taints import Taint
 from moorage.model.versions import Features

@@ -53,6 +53,13 @@ def device_backed(context: Context, resource: str) -> bool:
     return backs(context, resource)
 
 
+def counted_classically(context: Context, resource: str) -> Mask:
+    """The nodes whose own allocatable serves a resource that devices could."""
+    if context.features["extended_resources_use_dra_at_zero"]:
+        return context.table.allocatable(resource) > 0
+    return context.table.interned(("lists", resource), lambda node: resource in node.allocatable).among([True])
+
+
 class Fit(Rule):
     name = "NodeResourcesFit"
     local = lists_all = True
@@ -63,10 +70,7 @@ class Fit(Rule):
         self.limits = {resource: table.allocatable(resource) for resource in requests}
         for resource in requests:
             if device_backed(context, resource):  # where a node has none, devices stand in
-                listed = table.interned(("lists", resource), lambda node, r=resource: r in node.allocatable)  # type: ignore[misc]
-                at_zero = context.features["extended_resources_use_dra_at_zero"]
-                classic = self.limits[resource] > 0 if at_zero else listed.among([True])
-                self.limits[resource] = np.where(classic, self.limits[resource], np.inf)
+                self.limits[resource] = np.where(counted_classically(context, resource), self.limits[resource], np.inf)
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         for resource, request in self.requests.items():

@@ -1,0 +1,208 @@
+"""Bind claims to volumes, and stand in for every provisioner. Also makes the claims of ephemeral volumes."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from zlib import crc32
+
+from moorage.controllers import Controller, Effects
+from moorage.controllers.workloads.ownership import without_finalizer
+from moorage.model.decoding import parse, with_status
+from moorage.model.effects import Create, Delete, Event, Write
+from moorage.model.errors import Refusal
+from moorage.model.node import Node
+from moorage.model.objects import Key, Object, RawObject
+from moorage.model.rules import HOSTNAME, ZONE
+from moorage.model.volumes import (
+    BIND_COMPLETED,
+    BOUND_BY_CONTROLLER,
+    CLAIM,
+    CLASS,
+    VOLUME,
+    StorageClass,
+    annotated,
+    claim_of,
+    claims_of,
+    class_of,
+    promised,
+    reference_to,
+    volume_of,
+)
+from moorage.store import Change, Index, Store, World
+
+_BY_CLAIM = Index(lambda obj: (obj.view(volume_of).claim,))
+_AVAILABLE = Index(lambda obj: (volume.storage_class,) if (volume := obj.view(volume_of)).available else ())
+_UNBOUND = Index(lambda obj: () if obj.view(claim_of).bound else (True,))
+_USERS = Index(lambda pod: pod.shape.volumes and [key for key, _ in claims_of(pod)])
+_NODE_LOCAL = ("local-path", "hostpath", "openebs.io/local", "topolvm")
+_SHARED = frozenset(("ReadWriteMany", "ReadOnlyMany"))
+_PROTECTIONS = {CLAIM: "kubernetes.io/pvc-protection", VOLUME: "kubernetes.io/pv-protection"}
+
+
+def reconcile(world: World, key: Key) -> Effects:
+    obj = world.store.get(key)
+    if obj is None:
+        return
+    if obj.kind == "Pod":
+        yield from _ephemeral_claims(world, obj)
+    elif obj.deleted is not None:
+        in_use = _is_in_use(world.store, obj)
+        if _PROTECTIONS[obj.kind] in obj.finalizers and not in_use:
+            yield Write(without_finalizer(obj, _PROTECTIONS[obj.kind]))
+    elif obj.kind == VOLUME:
+        yield from _volume(world, obj)
+    elif not obj.view(claim_of).bound:
+        yield from _claim(world, obj)
+
+
+def _is_in_use(store: Store, obj: Object) -> bool:
+    if obj.kind == CLAIM:
+        return any(pod.node and not pod.finished for pod in store.lookup("Pod", _USERS, obj.key))
+    claim = obj.view(volume_of).claim
+    return claim is not None and store.get(claim) is not None
+
+
+def _ephemeral_claims(world: World, pod: Object) -> Effects:
+    for volume in pod.spec.get("volumes") or ():
+        template, name = (volume.get("ephemeral") or {}).get("volumeClaimTemplate"), f"{pod.name}-{volume['name']}"
+        if template and pod.deleted is None and world.store.find(CLAIM, name, pod.namespace) is None:
+            given = {field: (template.get("metadata") or {}).get(field) for field in ("labels", "annotations")}
+            metadata = given | {"name": name, "namespace": pod.namespace, "ownerReferences": [pod.reference()]}
+            with suppress(Refusal):
+                yield Create(
+                    parse({"apiVersion": "v1", "kind": CLAIM, "metadata": metadata, "spec": template.get("spec")})
+                )
+
+
+def _volume(world: World, obj: Object) -> Effects:
+    volume, phase = obj.view(volume_of), obj.status.get("phase")
+    claim = volume.claim and world.store.get(volume.claim)
+    if not volume.claim_uid:
+        if phase in (None, "Pending") and not claim:
+            yield Write(with_status(obj, {"phase": "Available"}))
+    elif not (claim and volume.is_for(claim)):
+        if obj.spec.get("persistentVolumeReclaimPolicy") == "Delete":
+            yield Delete(obj, "its claim is gone")
+        elif phase != "Released":
+            yield Write(with_status(obj, {"phase": "Released"}))
+
+
+def _claim(world: World, obj: Object) -> Effects:
+    store, claim = world.store, obj.view(claim_of)
+    found = store.find(CLASS, claim.storage_class)
+    kind = found and found.view(class_of)
+    if claim.volume:
+        named = store.find(VOLUME, claim.volume)
+        volumes = [named] if named and (named.view(volume_of).available or named.view(volume_of).is_for(obj)) else []
+    else:
+        volumes = [one for one in store.lookup(VOLUME, _BY_CLAIM, obj.key) if one.view(volume_of).is_for(obj)]
+        if not volumes and not (kind and kind.waits):
+            free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
+            volumes = [one for one in free if claim.selector.matches(one.labels)]
+    fitting = [one for one in volumes if (v := one.view(volume_of)).size >= claim.size and v.traits.serve(claim.traits)]
+    if fitting:
+        best = min(fitting, key=lambda one: (len(one.view(volume_of).traits.modes), one.view(volume_of).size))
+        yield from _bind(obj, best)
+    elif claim.volume or (kind and kind.waits and not claim.selected_node):
+        return
+    elif found and kind and kind.provisioner:
+        with suppress(Refusal):
+            yield from _bind(obj, (yield Create(_provisioned(store, obj, found))))
+    elif not claim.storage_class:
+        yield Event(obj, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
+    elif found is None:
+        message = f'storageclass.storage.k8s.io "{claim.storage_class}" not found'
+        yield Event(obj, "ProvisioningFailed", message, warning=True)
+
+
+def _bind(claim: Object, volume: Object) -> Effects:
+    yield Write(promised(volume, claim, status={"phase": "Bound"}))
+    marks = {BIND_COMPLETED: "yes"} | ({} if claim.spec.get("volumeName") else {BOUND_BY_CONTROLLER: "yes"})
+    status = {"phase": "Bound", "accessModes": volume.spec.get("accessModes"), "capacity": volume.spec.get("capacity")}
+    yield Write(annotated(claim, marks, spec=claim.spec | {"volumeName": volume.name}, status=status))
+
+
+def _provisioned(store: Store, claim: Object, storage_class: Object) -> Object:
+    kind, name = storage_class.view(class_of), f"pvc-{claim.uid}"
+    spec: RawObject = {
+        "storageClassName": storage_class.name,
+        "capacity": {"storage": claim.spec["resources"]["requests"]["storage"]},
+        "claimRef": reference_to(claim),
+        "persistentVolumeReclaimPolicy": storage_class.raw.get("reclaimPolicy") or "Delete",
+        "csi": {"driver": kind.provisioner, "volumeHandle": name},
+    }
+    spec |= {f: claim.spec[f] for f in ("accessModes", "volumeMode", "volumeAttributesClassName") if f in claim.spec}
+    if segment := _segment(store, claim, kind):
+        expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in segment.items()]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
+    metadata = {"name": name, "annotations": {"pv.kubernetes.io/provisioned-by": kind.provisioner}}
+    return parse({"apiVersion": "v1", "kind": VOLUME, "metadata": metadata, "spec": spec})
+
+
+def _segment(store: Store, obj: Object, kind: StorageClass) -> dict[str, str]:
+    """The labels of the nodes that the new volume will reach. Without a word from the driver, a disk is zonal."""
+    claim = obj.view(claim_of)
+    node: Node | None = store.node(claim.selected_node)
+    if node is None:
+        allowed = store.derived(_allowed_nodes, "Node")
+        if kind.terms not in allowed:
+            allowed[kind.terms] = [
+                one
+                for one in store.nodes()
+                if not kind.terms or any(t.matches(one.name, one.labels) for t in kind.terms)
+            ]
+        if not (nodes := allowed[kind.terms]):
+            return {r.key: r.values[0] for r in kind.terms[0].labels.requirements if r.values} if kind.terms else {}
+        node = nodes[crc32(obj.name.encode()) % len(nodes)]
+    drivers = (store.find("CSINode", node.name) or node).spec.get("drivers") or ()
+    keys = next((one.get("topologyKeys") or [] for one in drivers if one.get("name") == kind.provisioner), None)
+    if keys is None and any(word in kind.provisioner for word in _NODE_LOCAL):
+        keys = [HOSTNAME]
+    keys = [*(keys or ()), *(r.key for term in kind.terms or () for r in term.labels.requirements)] or (
+        [ZONE] if keys is None and _SHARED.isdisjoint(claim.traits.modes) else []
+    )
+    return {key: node.labels[key] for key in keys if key in node.labels}
+
+
+def _allowed_nodes(_: Store) -> dict[object, list[Node]]:
+    return {}
+
+
+def _unbound(world: World, _: list[Change]) -> Iterable[Key]:
+    return [claim.key for claim in world.store.lookup(CLAIM, _UNBOUND, True)]
+
+
+def _watch_claims(world: World, changes: list[Change]) -> Iterable[Key]:
+    for old, new in changes:
+        if new is None:
+            yield from (volume.key for volume in world.store.lookup(VOLUME, _BY_CLAIM, old.key))
+        elif new.deleted is not None or not new.view(claim_of).bound:
+            yield new.key
+
+
+def _watch_volumes(world: World, changes: list[Change]) -> Iterable[Key]:
+    volumes = [new for _, new in changes if new is not None]
+    for obj in volumes:
+        volume = obj.view(volume_of)
+        # A claim that the sources lack may well exist, so such a volume is left alone.
+        if not volume.claim_uid or obj.deleted is not None:
+            yield obj.key
+        if volume.claim:
+            yield volume.claim
+    if any(obj.view(volume_of).available for obj in volumes):
+        yield from _unbound(world, changes)
+
+
+def _watch_pods(world: World, changes: list[Change]) -> Iterable[Key]:
+    for old, new in changes:
+        if old is None:
+            if new.shape.volumes and not new.node and any(ephemeral for _, ephemeral in claims_of(new)):
+                yield new.key
+        elif old.shape.volumes and (new is None or new.finished):
+            yield from (key for key, _ in claims_of(old) if (claim := world.store.get(key)) and claim.deleted)
+
+
+CONTROLLER = Controller(
+    "persistentvolume-controller",
+    reconcile,
+    {VOLUME: _watch_volumes, CLAIM: _watch_claims, CLASS: _unbound, "Pod": _watch_pods},
+)

@@ -1,0 +1,133 @@
+"""Which nodes' pods mount which claims and disks, kept up to date row by row."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from moorage.model.objects import Key, Object
+from moorage.model.pod import Pod
+from moorage.model.volumes import CLAIM, CLASS, MIGRATED, VOLUME, Disk, claim_of, claims_of, disk_of, volume_of
+from moorage.scheduler.arrays import Numbers
+from moorage.scheduler.plugin import Context, Detail, Unschedulable
+from moorage.store import Index
+
+_PLUGIN_DRIVERS = {plugin: driver for _, plugin, driver in MIGRATED.values()}
+_BY_NODE = Index(lambda attachment: (attachment.spec.get("nodeName"),))
+
+
+def needed_claim(context: Context, key: Key) -> Object:
+    claim = context.ledger.get(key)
+    if claim is None:
+        detail = Detail(f"the claim {key[1]}/{key[2]} does not exist", (key,), subject=key)
+        raise Unschedulable(f'persistentvolumeclaim "{key[2]}" not found', detail)
+    return claim
+
+
+class Mounts:
+    def __init__(self, context: Context) -> None:
+        self._context, self._table = context, context.table
+        self.users: dict[Key, dict[int, list[Pod]]] = {}  # claim -> row -> pods
+        self.inline: dict[int, None] = {}  # the rows with pods that name a disk directly
+        self.holders: dict[Disk, dict[int, None]] = {}
+        self.counts: dict[str, Numbers] = {}  # of each driver's disks
+        self._rows: dict[int, tuple[list[Key], set[Disk]]] = {}
+        self._stale: set[int] = set()
+        self._clock = -1
+        self._stamp: object = None
+        context.ledger.follow(CLAIM, self._claim_changed, _shows_choice)
+        context.ledger.follow(VOLUME, self._volume_changed, _shows_promise)
+        context.ledger.follow("VolumeAttachment", self._attachment_changed)
+
+    def _claim_changed(self, old: Object | None, new: Object | None) -> None:
+        self._stale.update(self.users.get((new or old).key, ()))  # type: ignore[union-attr]
+
+    def _volume_changed(self, old: Object | None, new: Object | None) -> None:
+        if claim := (new or old).view(volume_of).claim:  # type: ignore[union-attr]
+            self._stale.update(self.users.get(claim, ()))
+
+    def _attachment_changed(self, old: Object | None, new: Object | None) -> None:
+        if (row := self._table.row_of.get((new or old).spec.get("nodeName") or "")) is not None:  # type: ignore[union-attr]
+            self._stale.add(row)
+
+    def refresh(self) -> "Mounts":
+        table = self._table
+        touched = table.touched_since(self._clock)
+        stamp = len(table), self._context.store.last_change(CLASS, "CSINode")
+        if touched is None or stamp != self._stamp:
+            self.users, self.inline, self.holders, self.counts, self._rows = {}, {}, {}, {}, {}
+            touched = list(range(len(table)))
+        for row in self._stale.union(touched):
+            self._recount(row)
+        self._clock, self._stamp, self._stale = table.clock, stamp, set()
+        return self
+
+    def _recount(self, row: int) -> None:
+        claims, disks = self._rows.pop(row, ([], set()))
+        for key in claims:
+            _withdraw(self.users, key, row)
+        for disk in disks:
+            _withdraw(self.holders, disk, row)
+            self.counts[disk.driver][row] -= 1
+        self.inline.pop(row, None)
+        pods = [pod for pod in self._table.pods[row].values() if pod.shape.volumes]
+        claims = []
+        for pod in pods:
+            keys = [key for key, _ in claims_of(pod)]
+            if len(keys) < len(pod.shape.volumes):
+                self.inline[row] = None
+            for key in keys:
+                self.users.setdefault(key, {}).setdefault(row, []).append(pod)
+            claims += keys
+        disks = self.attached(pods, row)
+        for disk in disks:
+            self.holders.setdefault(disk, {})[row] = None
+            if disk.driver not in self.counts:
+                self.counts[disk.driver] = np.zeros(len(self._table))
+            self.counts[disk.driver][row] += 1
+        if claims or disks:
+            self._rows[row] = list(dict.fromkeys(claims)), disks
+
+    def attached(self, pods: Iterable[Pod], row: int) -> set[Disk]:
+        """What these pods need on the node, and what is still attached to it."""
+        store = self._context.store
+        disks = {disk for pod in pods for disk in self.disks(pod) if self.counts_on(disk, row)}
+        for attachment in store.lookup("VolumeAttachment", _BY_NODE, self._table.names[row]):
+            volume = store.find(VOLUME, (attachment.spec.get("source") or {}).get("persistentVolumeName") or "")
+            if volume and (disk := volume.view(volume_of).disk) and not disk.plugin:
+                disks.add(Disk(attachment.spec.get("attacher") or "", disk.handle))
+        return disks
+
+    def counts_on(self, disk: Disk, row: int) -> bool:
+        if not disk.plugin:
+            return True
+        node = self._context.store.find("CSINode", self._table.names[row])
+        migrated = node.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "") if node else ""
+        always = node is not None and self._context.features["in_tree_volumes_always_count"]
+        return always or disk.plugin in migrated.split(",")
+
+    def disks(self, pod: Pod) -> set[Disk]:
+        found = [disk_of(volume) for volume in pod.shape.volumes]
+        found += [self._disk_behind(claim) for key, _ in claims_of(pod) if (claim := self._context.ledger.get(key))]
+        return set(filter(None, found))
+
+    def _disk_behind(self, obj: Object) -> Disk | None:
+        claim, store = obj.view(claim_of), self._context.store
+        if claim.volume and (volume := store.find(VOLUME, claim.volume)):
+            return volume.view(volume_of).disk
+        kind = store.find(CLASS, claim.storage_class)
+        name = kind and kind.raw.get("provisioner")
+        return Disk(_PLUGIN_DRIVERS.get(name, name), f" {obj.path}", name * (name in _PLUGIN_DRIVERS)) if name else None
+
+
+def _withdraw(index: dict, key: object, row: int) -> None:  # type: ignore[type-arg]
+    del index[key][row]
+    if not index[key]:
+        del index[key]
+
+
+def _shows_choice(stored: Object, assumed: Object) -> bool:
+    return bool(stored.view(claim_of).selected_node or stored.view(claim_of).bound) or stored.uid != assumed.uid
+
+
+def _shows_promise(stored: Object, assumed: Object) -> bool:
+    return stored.view(volume_of).claim is not None or stored.uid != assumed.uid
