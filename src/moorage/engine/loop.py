@@ -142,7 +142,8 @@ class Engine:
                 if type(effect) is WakeAt:
                     if wake is not None:
                         effect = WakeAt(min(effect.time, wake.time), effect.idle and wake.idle)
-                    wake, effect = effect, next(effects)
+                    wake = effect
+                    effect = next(effects)
                     continue
                 try:
                     answer = self.apply(effect, actor)
