@@ -6,6 +6,7 @@ from types import TracebackType
 from typing import Self
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 from msgspec import DecodeError, json
 from multidict import CIMultiDict
 from yarl import URL
@@ -22,6 +23,19 @@ _CALL = aiohttp.ClientTimeout(total=75, sock_connect=15)  # the server gives up 
 
 class Unreachable(Exception):
     """No answer came. A write may or may not have been carried out."""
+
+
+class _GuardedBody(aiohttp.BytesPayload):
+    """Asks again at the last moment: a process may be paused for long while a request waits for its connection."""
+
+    def __init__(self, body: bytes, may_write: Callable[[], bool], media: str) -> None:
+        super().__init__(body, content_type=media)
+        self._may_write = may_write
+
+    async def write_with_length(self, writer: AbstractStreamWriter, content_length: int | None) -> None:
+        if not self._may_write():
+            raise ConnectionAbortedError("moorage may no longer write")
+        await super().write_with_length(writer, content_length)
 
 
 class Client:
@@ -77,7 +91,7 @@ class Client:
                 reply = await self._session.request(
                     method,
                     URL(credentials.server + path, encoded=True),
-                    data=body,
+                    data=None if body is None else _GuardedBody(body, self.may_write, media),
                     headers=self._headers_for(media, accept),
                     ssl=credentials.tls,
                     server_hostname=credentials.server_name,

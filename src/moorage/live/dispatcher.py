@@ -4,7 +4,7 @@ Only this loop touches the scheduler and its store, so both stand still while it
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -101,7 +101,7 @@ class Dispatcher:
         decisions: list[Decision] = []
         following: set[Key] = set()  # a group's decisions must be taken together
         began = last = self._time()
-        for decision in self.scheduler.decide():
+        for decision in self._decisions():
             decisions.append(decision)
             now = self._time()
             self.metrics.algorithm.observe(now - last)
@@ -118,6 +118,20 @@ class Dispatcher:
         for doubt in self.scheduler.take_doubts():
             log.warning("cannot tell", subject=doubt.subject, why=doubt.message)
         return decisions
+
+    def _decisions(self) -> Iterator[Decision]:
+        """A pod that trips a fault of ours must not stop all others, now and after each restart."""
+        try:
+            yield from self.scheduler.decide()
+        except Exception as error:
+            pods = self.scheduler.queue.in_hand()
+            if not pods:
+                raise
+            log.exception("cannot decide", pods=[pod.path for pod in pods])
+            for pod in pods:
+                self.scheduler.placer.undo(pod)
+                self.scheduler.queue.back_off(pod, self.scheduler.world.now)
+            yield from (Unplaced(pod, "error", f"moorage failed: {error!r}") for pod in pods)
 
     def _dispatch(self, decisions: list[Decision]) -> None:
         gang_of: dict[Key, Gang] = {}

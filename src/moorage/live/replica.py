@@ -37,6 +37,7 @@ class Replica:
     def __init__(
         self,
         client: Client,
+        lease_client: Client,
         settings: Settings,
         features: Features,
         metrics: Metrics,
@@ -44,9 +45,10 @@ class Replica:
         clock: Callable[[], float],
         stopping: asyncio.Event,
     ) -> None:
+        """`client` must ask `may_write` before each write. The Lease is written also without it."""
         self.client, self.settings, self.features, self.metrics = client, settings, features, metrics
         self.identity, self.clock = identity, clock
-        self.candidate = Candidate(client, settings.election, identity, clock) if settings.election else None
+        self.candidate = Candidate(lease_client, settings.election, identity, clock) if settings.election else None
         self.stopping = stopping
         self.dispatcher: Dispatcher | None = None
         self._synced = False

@@ -43,7 +43,11 @@ class Service:
         loop, stopping, metrics = asyncio.get_running_loop(), asyncio.Event(), Metrics()
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
-        async with serving(address, metrics, self._ready), Client(self._credentials, self._may_write) as client:
+        async with (
+            serving(address, metrics, self._ready),
+            Client(self._credentials, self._may_write) as client,
+            Client(self._credentials, lambda: self._settings.election is not None) as leases,
+        ):
             contact = asyncio.create_task(self._features(client))
             await until_one_ends(asyncio.wait([contact]), stopping.wait())
             if stopping.is_set():
@@ -51,7 +55,7 @@ class Service:
             features = contact.result()
             check_plugins(self._settings, features)
             identity = f"{socket.gethostname()}_{secrets.token_hex(4)}"
-            self._replica = Replica(client, self._settings, features, metrics, identity, time.time, stopping)
+            self._replica = Replica(client, leases, self._settings, features, metrics, identity, time.time, stopping)
             await self._replica.run()
         log.info("stopped")
 

@@ -61,6 +61,11 @@ class Queue:
                 return self.pods[key]
         return None
 
+    def in_hand(self) -> list[Pod]:
+        """Those that were taken for a decision which has not come."""
+        waiting = self._due | self.parked.keys() | self.backing_off.keys()
+        return [pod for key, pod in self.pods.items() if key not in waiting]
+
     def take(self, key: Key) -> None:
         """Out of turn, as a pod group takes its members."""
         self._due.discard(key)
