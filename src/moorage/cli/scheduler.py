@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from moorage.cli.options import parse_gates
+
 
 def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[str, int] | None:
     if text is None:
@@ -41,7 +43,13 @@ def _address(_: click.Context, __: click.Parameter, text: str | None) -> tuple[s
     help="For /healthz, /readyz and /metrics. By default 127.0.0.1:10251.",
 )
 @click.option("--kubernetes-version", metavar="1.36", help="Whose rules to follow. By default the server's.")
-@click.option("--feature-gates", default="", metavar="A=true,B=false", help="Laid over those that the server tells.")
+@click.option(
+    "--feature-gates",
+    multiple=True,
+    callback=parse_gates,
+    metavar="A=true,B=false",
+    help="Laid over those that the server tells.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="Log each decision.")
 def command(
     kubeconfig: str | None,
@@ -54,7 +62,7 @@ def command(
     cases: Path,
     health_address: tuple[str, int] | None,
     kubernetes_version: str | None,
-    feature_gates: str,
+    feature_gates: dict[str, bool],
     verbose: bool,
 ) -> None:
     """Schedule a real cluster, or watch its scheduler.
@@ -69,7 +77,6 @@ def command(
     from moorage.live.service import Service
     from moorage.live.settings import read_settings
 
-    gates = {g.split("=")[0]: g.endswith("=true") for g in feature_gates.split(",") if g}
     settings = read_settings(config, scheduler_name, leader_elect, lease_namespace, cases if shadow else None)
     start_logging(verbose)
-    Service(Credentials(kubeconfig, context), settings, kubernetes_version, gates).run(health_address)
+    Service(Credentials(kubeconfig, context), settings, kubernetes_version, feature_gates).run(health_address)

@@ -22,6 +22,7 @@ _ANY_REPLY = "application/vnd.kubernetes.protobuf, application/json"
 _SENDERS = 16
 _MOST_WAITING = _MOST_SERIES = 20_000
 _SERIES_INTERVAL = 60.0  # the least time between two updates of one series
+_SERIES_ENDS = 360.0  # after so long without a repeat, as upstream's
 _ATTEMPTS, _PAUSE = 6, 5.0
 
 
@@ -71,7 +72,7 @@ class Recorder:
                 for identity, entry in list(self._series.items()):
                     if entry.sent < entry.count:
                         self._enqueue(entry)
-                    elif self.clock() - entry.last > 3600:  # by now the server has dropped it
+                    elif self.clock() - entry.last > _SERIES_ENDS:
                         del self._series[identity]
 
     async def drain(self) -> None:
