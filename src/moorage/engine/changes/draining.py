@@ -27,7 +27,7 @@ _NEXT = (DRAIN, "", "")  # the key that starts the nodes whose turn has come
 
 
 class Drain(NodeChange, frozen=True):
-    """With `surge`, a rolling replacement: that many extra nodes come first, and each drained node makes way for a new one."""
+    """With `surge`, that many extra nodes come first, and each drained node makes way for a new one."""
 
     force: bool = False
     at_a_time: int = 1

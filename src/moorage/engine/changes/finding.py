@@ -34,7 +34,7 @@ def find_nodes(asker: object, store: Store, text: str) -> list[Node]:
 
 
 def find_object(asker: object, store: Store, text: str, home: str = "") -> Object:
-    """KIND/NAME or KIND/NAMESPACE/NAME. Without a namespace: in `home` or `default`, or else the only one of that name."""
+    """KIND/NAME or KIND/NAMESPACE/NAME. Without a namespace: in `home` or `default`, else the only one so named."""
 
     def refuse(problem: str, fix: str) -> InputError:
         return InputError(Problem(subject=str(asker), problem=problem, fix=fix))

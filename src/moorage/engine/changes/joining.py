@@ -1,4 +1,4 @@
-"""New nodes. Each joins cordoned and opens once its DaemonSet pods are on it, so that their share is never given away."""
+"""New nodes. Each joins cordoned and opens once its DaemonSet pods are on it, so that none loses its share."""
 
 from collections.abc import Iterable
 from contextlib import suppress
