@@ -22,7 +22,7 @@ start_logging(verbose=True) if options.logs else logging.disable()
 if options.memory:
     blocks = blocks_while_pods_pass(options.memory)
     print("live allocations after each tenth:", *blocks)
-    sys.exit(blocks[-1] > 1.02 * blocks[1])
+    sys.exit(blocks[-1] > 1.005 * blocks[4])  # bounded caches fill during the first half
 failed = binds = victims = 0
 for seed in range(options.first, options.first + options.seeds):
     try:

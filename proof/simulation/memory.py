@@ -34,7 +34,7 @@ async def _churn(waves: int, samples: int) -> list[int]:
             assert sum("nodeName" in pod["spec"] for pod in cluster.pods.values()) == _NODES * CPUS
             for pod in list(cluster.pods.values()):
                 server.remove(pod)
-        await asyncio.sleep(5)
+        await asyncio.sleep(450)  # until the last series of events has ended
         server.compact()
         gc.collect()
         blocks.append(sys.getallocatedblocks())
