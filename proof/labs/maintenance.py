@@ -73,11 +73,6 @@ def bind_resize_and_evict_by_hand(k: Cluster) -> None:
         return f"patch pod manual --subresource=resize -p {quoted({'spec': {'containers': [container(**resources)]}})}"
 
     k.apply(pod("manual", {"cpu": "1"}, schedulerName="nobody"))
-    binding = json.dumps(manifest("v1", "Binding", "manual", target={"kind": "Node", "name": "kind-worker2"}))
-    k.run(post("binding"), binding)
-    k.placed("manual", {"kind-worker2": 1})
-    k.refuses(post("binding"), 'pods/binding "manual": pod manual is already assigned to node "kind-worker2"', binding)
-
     k.says(resize(requests={"cpu": "2"}), "pod/manual patched")
     k.says(
         "get pod manual -o jsonpath='{.spec.containers[0].resources} {.metadata.generation}'",
@@ -85,6 +80,12 @@ def bind_resize_and_evict_by_hand(k: Cluster) -> None:
     )
     same = {"cpu": "2", "memory": "1Gi"}
     k.refuses(resize(requests=same, limits=same), "Pod QOS Class may not change as a result of resizing")
+
+    binding = json.dumps(manifest("v1", "Binding", "manual", target={"kind": "Node", "name": "kind-worker2"}))
+    k.run(post("binding"), binding)
+    k.placed("manual", {"kind-worker2": 1})
+    k.refuses(post("binding"), 'pods/binding "manual": pod manual is already assigned to node "kind-worker2"', binding)
+
     k.run("debug manual --image=busybox --container=probe --profile=baseline")
     k.says("get pod manual -o jsonpath={.spec.ephemeralContainers[*].name}", "probe")
 

@@ -111,9 +111,9 @@ def deletion(k: Cluster) -> None:
 def services_and_settings(k: Cluster) -> None:
     k.run("create deployment web --image=nginx --port=80")
     k.says("expose deployment web --port=8080 --target-port=80", "service/web exposed")
-    k.shows("get all -l app=web", "service/web ClusterIP 10.96.... <none> 8080/TCP", "deployment.apps/web 1/1 1 1")
+    k.shows("get all -l app=web", "service/web ClusterIP 10.96... <none> 8080/TCP", "deployment.apps/web 1/1 1 1")
     k.run(f"patch service web -p {quoted({'spec': {'type': 'NodePort'}})}")
-    k.says("get service web -o wide --no-headers", "web NodePort 10.96.... <none> 8080:3.../TCP ... app=web")
+    k.says("get service web -o wide --no-headers", "web NodePort 10.96... <none> 8080:3.../TCP ... app=web")
     k.refuses(f"patch service web -p {quoted({'spec': {'clusterIP': '10.96.9.9'}})}", "may not change once set")
     k.run("create service nodeport one --tcp=80 --node-port=30080")
     k.refuses("create service nodeport two --tcp=80 --node-port=30080", "30080: provided port is already allocated")
@@ -134,7 +134,7 @@ def services_and_settings(k: Cluster) -> None:
     k.says("get rolebinding robot -o wide --no-headers", "robot Role/reader ... default/robot")
     k.run("autoscale deployment web --min=1 --max=3 --cpu=80%")
     k.says("get hpa --no-headers", "web Deployment/web cpu: <unknown>/80% 1 3 0 ...")
-    k.says("get hpa.v1.autoscaling web -o jsonpath={.spec.targetCPUUtilizationPercentage}", "80")
+    k.says("get horizontalpodautoscalers.v1.autoscaling web -o jsonpath={.spec.targetCPUUtilizationPercentage}", "80")
     k.run("create ingress shop --rule=shop.example.com/=web:8080")
     k.says("get ingress --no-headers", "shop <none> shop.example.com 80 ...")
 
@@ -170,7 +170,7 @@ def replace_and_conflicts(k: Cluster) -> None:
     k.run("rollout status deployment/web --timeout=20s")
     k.refuses("scale deployment web --current-replicas=5 --replicas=2", "Expected replicas to be 5, was 1")
     k.run("scale deployment web --current-replicas=1 --replicas=2")
-    k.until("get deployment web --subresource=scale", "NAME DESIRED AVAILABLE\nweb 2 2")
+    k.until("get deployment web --subresource=scale", "NAME DESIRED AVAILABLE AGE\nweb 2 2 ...")
     k.says("get deployment web --subresource=scale -o jsonpath={.status.selector}", "app=web")
     generated = manifest("v1", "ConfigMap", "", metadata={"generateName": "draft-"})
     k.says("create -f - -o name", "configmap/draft-...", generated)
@@ -222,7 +222,7 @@ def field_validation_and_handover(k: Cluster) -> None:
     k.apply(deployment("web", 2, nodeSelector=ON_WORKER))
     k.warns(f"patch deployment web -p {quoted({'spec': {'replica': 3}})}", 'unknown field "spec.replica"')
     k.refuses(
-        f"patch deployment web -p {quoted({'spec': {'replicas': 'x'}})}", "cannot unmarshal string into Go struct"
+        f"patch deployment web -p {quoted({'spec': {'replicas': 'x'}})}", "The request is invalid: patch: Invalid value"
     )
     k.run("apply --server-side -f -", deployment("web", 3, nodeSelector=ON_WORKER))
     k.run("apply --server-side -f -", deployment("web", 3))

@@ -53,9 +53,7 @@ class _WithProgram(click.Command):
 @click.option("--stop-after", type=Duration(), help="Time that a deleted pod takes to go.  [default: 0s]")
 @click.option("--no-scheduler", is_flag=True, help="Leave pods to a scheduler of yours.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any free one]")
-def command(
-    kubeconfig: Path | None, save: Path | None, speed: float, no_scheduler: bool, port: int, **given: Any
-) -> None:
+def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int, **given: Any) -> None:
     """Serve a simulated cluster to kubectl, helm and any other client.
 
     SOURCEs are manifests, a snapshot, a saved sandbox or a configuration of kind. After --, COMMAND runs with
@@ -82,9 +80,7 @@ def command(
         check_kubeconfig(kubeconfig)
     if save:
         state.check_destination(save)
-    engine = _engine(**given)
-    engine.scheduling = not no_scheduler
-    sandbox = Sandbox(engine, speed)
+    sandbox = Sandbox(_engine(**given), speed)
     sandbox.state_file, sandbox.page = save, _page
     gc.freeze()
     gc.set_threshold(50_000)  # a write may make thousands of pods, none of them garbage
@@ -117,6 +113,7 @@ def _engine(
     context: str | None,
     kubernetes_version: str | None,
     feature_gates: dict[str, bool],
+    no_scheduler: bool,
     **times: float | None,
 ) -> "Engine":
     from moorage.answers.sources import read_sources
@@ -128,7 +125,8 @@ def _engine(
 
         copied = read_cluster(live_kubeconfig, context, redacted=True)
     objects = read_sources([*copied, *sources], nodes=nodes)
-    return found(objects, kubernetes_version, feature_gates, **{k: v for k, v in times.items() if v is not None})
+    chosen = {name: seconds for name, seconds in times.items() if seconds is not None}
+    return found(objects, kubernetes_version, feature_gates, not no_scheduler, **chosen)
 
 
 def _page(engine: "Engine") -> str:

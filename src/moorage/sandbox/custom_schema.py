@@ -14,7 +14,11 @@ from moorage.model.validation.words import required
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 _EMBEDDED = ("apiVersion", "kind", "metadata")
-_SIZES = {str: ("Length", "chars long"), list: ("Items", "items"), dict: ("Properties", "properties")}
+_SIZES: dict[type, tuple[str, str]] = {
+    str: ("Length", "chars long"),
+    list: ("Items", "items"),
+    dict: ("Properties", "properties"),
+}
 
 
 def _schema_of(name: str, schema: RawObject) -> RawObject | None:

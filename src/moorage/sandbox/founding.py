@@ -30,11 +30,13 @@ _log = logging.getLogger(__name__)
 
 def found(
     objects: Sequence[Object] = (),
-    version: str | None = None,
-    gates: Mapping[str, bool] | None = None,
+    kubernetes_version: str | None = None,
+    feature_gates: Mapping[str, bool] | None = None,
+    scheduler: bool = True,
     **times: float,
 ) -> Engine:
     """`times` are fields of `Assumptions`. By default pods start and stop at once."""
+    version, gates = kubernetes_version, feature_gates
     saved, now, assumptions = state.record_in(objects), time.time(), _AT_ONCE
     configs = [kind.config_of(obj) for obj in objects if obj.kind == kind.KIND_CLUSTER]
     objects = [obj for obj in objects if obj.kind != kind.KIND_CLUSTER and obj.key != state.STATE]
@@ -56,6 +58,7 @@ def found(
     # With one seed, a sandbox would give out the uids that a dump of an earlier one holds.
     assumptions, seed = replace(assumptions, **times), secrets.randbits(48)
     engine = load(objects, version, gates, assumptions=assumptions, now=now, complete=True, seed=seed)
+    engine.scheduling = scheduler
     _allot_addresses(engine)
     for step in engine.steps:
         if isinstance(step.action, Rejected):

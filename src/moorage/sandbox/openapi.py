@@ -14,7 +14,7 @@ _V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf"
 _EMPTY_V2 = b"\x0a\x032.0\x42\x00"  # swagger: "2.0", and no paths. Clients then leave the field check to the server.
 _GVK = "x-kubernetes-group-version-kind"
 _PATCHES = ("apply-patch+yaml", "json-patch+json", "merge-patch+json", "strategic-merge-patch+json")
-_SCALARS = {
+_SCALARS: dict[str, RawObject] = {
     "any": {"type": "object", "x-kubernetes-preserve-unknown-fields": True},
     "bytes": {"type": "string", "format": "byte"},
     "int32": {"type": "integer", "format": "int32"},

@@ -11,6 +11,7 @@ from moorage.model.validation.words import bad, barred, required
 from moorage.sandbox import custom_schema
 from moorage.sandbox.call import Call
 from moorage.sandbox.catalog import CRD
+from moorage.sandbox.cron import schedule_of
 from moorage.sandbox.founding import reporting
 from moorage.sandbox.services import with_addresses
 from moorage.sandbox.wire import dig
@@ -38,6 +39,11 @@ def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldErr
         yield from custom_schema.violations(raw, call.resource.schema)
     elif call.resource.kind == CRD:
         yield from _definition_errors(raw)
+    elif call.resource.kind == "CronJob":
+        try:
+            schedule_of(raw.get("spec") or {})
+        except ValueError as error:
+            yield bad("spec.schedule", dig(raw, "spec.schedule", ""), str(error))
     if old is None:
         return
     if old.deleted is not None and (added := sorted(set(dig(raw, "metadata.finalizers", ())) - set(old.finalizers))):

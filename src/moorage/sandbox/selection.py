@@ -99,7 +99,7 @@ def _reader(resource: Resource, field: str) -> _Reader:
     if resource.group == "events.k8s.io":
         field = field.replace("regarding.", "involvedObject.").replace("reportingController", "reportingComponent")
     declared = [entry.get("jsonPath", "")[1:] for entry in (resource.custom or {}).get("selectableFields") or ()]
-    if field not in (declared or _SELECTABLE.get(resource.kind, ())):
+    if field not in (declared or _SELECTABLE.get(resource.kind, [])):
         if resource.custom is None and resource.kind not in _SELECTABLE:
             raise bad_request(f'"{field}" is not a known field selector: only "metadata.name", "metadata.namespace"')
         raise bad_request(f"field label not supported: {field}")

@@ -14,6 +14,7 @@ from moorage.store import Index, Store
 
 T = TypeVar("T", bound=Hashable)
 _ADDRESSES = range(int(IPv4Address("10.96.1.0")), int(IPv4Address("10.96.255.255")))
+_ONE_FAMILY: RawObject = {"ipFamilies": ["IPv4"], "ipFamilyPolicy": "SingleStack"}
 _PORTS = range(30000, 32768)
 _RANGE = f"The range of valid ports is {_PORTS[0]}-{_PORTS[-1]}"
 _BY_ALLOTMENT = Index(
@@ -22,7 +23,7 @@ _BY_ALLOTMENT = Index(
 
 
 def with_addresses(store: Store, raw: RawObject, old: Object | None) -> RawObject:
-    spec, before = clone(raw.get("spec") or {}), old.spec if old else {}
+    spec, before = _ONE_FAMILY | clone(raw.get("spec") or {}), old.spec if old else {}
     name, kind = raw["metadata"].get("name") or "", spec.get("type") or "ClusterIP"
     if kind == "ExternalName":
         return raw
@@ -46,11 +47,7 @@ def with_addresses(store: Store, raw: RawObject, old: Object | None) -> RawObjec
     if address != "None" and is_taken(address):
         why = f"failed to allocate IP {address}: provided IP is already allocated"
         raise invalid("Service", name, [bad("spec.clusterIPs", [address], why)])
-    spec = (
-        {"ipFamilies": ["IPv4"], "ipFamilyPolicy": "SingleStack"}
-        | spec
-        | {"clusterIP": address, "clusterIPs": [address]}
-    )
+    spec.update(clusterIP=address, clusterIPs=[address])
     kept = {port.get("name"): port.get("nodePort") for port in before.get("ports") or ()}
     for place, port in enumerate(spec.get("ports") or ()):
         if kind == "ClusterIP":

@@ -81,7 +81,7 @@ def _apply(call: Call) -> Reply:
     if wanted["metadata"].get("managedFields"):
         raise bad_request("metadata.managedFields must be nil")
     old = call.stored() if call.target.subresource else call.target.find(call.sandbox.store)
-    live = old and served(old, call.resource)
+    live = served(old, call.resource) if old else None
     result = _writer(call).applied(live, wanted, call.request.flag("force"))
     if call.resource.custom is not None:
         result = fitted(call, result, *kind)

@@ -16,15 +16,15 @@ from moorage.model.timestamps import timestamp
 from moorage.store import Change, World
 
 
-def _unfinished(world: World, cron_job: Object) -> list[Object]:
+def unfinished(world: World, cron_job: Object) -> list[Object]:
     return [job for job in world.store.owned_by("Job", cron_job) if job.deleted is None and not ending_of(job)]
 
 
-def _run_once(world: World, key: Key) -> Effects:
+def run_once(world: World, key: Key) -> Effects:
     cron_job = world.store.get(key)
     if cron_job is None or cron_job.spec.get("suspend") or not may_create(world, cron_job):
         return
-    policy, running = cron_job.spec.get("concurrencyPolicy"), _unfinished(world, cron_job)
+    policy, running = cron_job.spec.get("concurrencyPolicy"), unfinished(world, cron_job)
     if running and policy == "Forbid":
         message = "Not starting job because prior execution is running and concurrency policy is Forbid"
         yield Event(cron_job, "JobAlreadyActive", message)
@@ -52,7 +52,7 @@ def _run_once(world: World, key: Key) -> Effects:
 def _note_runs(world: World, key: Key) -> Effects:
     if (cron_job := world.store.get(key)) is not None:
         fields = ("apiVersion", "kind", "name", "uid")
-        references = [(job.namespace, job.reference()) for job in _unfinished(world, cron_job)]
+        references = [(job.namespace, job.reference()) for job in unfinished(world, cron_job)]
         active = [{part: one[part] for part in fields} | {"namespace": namespace} for namespace, one in references]
         ends = [job.status.get("completionTime") for job in world.store.owned_by("Job", cron_job)]
         last = max(filter(None, [cron_job.status.get("lastSuccessfulTime"), *ends]), default=None)
@@ -67,10 +67,12 @@ def _is_due(world: World, old: Object | None, new: Object) -> bool:
 
 
 def _due(world: World, changes: list[Change]) -> Iterable[Key]:
+    if world.complete:  # a sandbox has a clock, and follows the schedule itself
+        return ()
     return [new.key for old, new in changes if new is not None and _is_due(world, old, new)]
 
 
 CONTROLLER = (
-    Controller("cronjob-controller", _run_once, {"CronJob": _due}),
+    Controller("cronjob-controller", run_once, {"CronJob": _due}),
     Controller("cronjob-controller", _note_runs, {"Job": its_controller("CronJob")}),
 )

@@ -245,7 +245,7 @@ COLUMNS = {
     ),
     "RoleBinding": _ROLE_BINDING,
     "RuntimeClass": _named(_text("Handler", "handler")),
-    "Scale": [NAME, _number("Desired", "spec.replicas"), _number("Available", "status.replicas")],
+    "Scale": _named(_number("Desired", "spec.replicas"), _number("Available", "status.replicas")),
     "Secret": _named(_text("Type", "type"), _text("Data", count("data"))),
     "Service": _named(
         _text("Type", "spec.type"),

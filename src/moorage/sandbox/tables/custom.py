@@ -14,7 +14,7 @@ _STEP = re.compile(
     | \?\(\s*@\.(?P<field>[\w.-]+)\s*(?P<sign>[=!]=)\s*['"]?(?P<value>[^'")]*)['"]?\s*\))\]""",
     re.VERBOSE,
 )
-_TYPES = {"integer": int, "number": int | float, "boolean": bool}
+_TYPES: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool}
 
 
 def custom_columns(version: RawObject) -> list[Column]:
@@ -27,7 +27,7 @@ def _column(declared: RawObject) -> Column:
     kind, steps = declared.get("type") or "string", list(_STEP.finditer(declared.get("jsonPath") or ""))
 
     def cell(raw: RawObject, now: float) -> Any:
-        values = [raw]
+        values: list[Any] = [raw]
         for step in steps:
             values = [found for value in values for found in _follow(value, step) if found is not None]
         if not values:
@@ -39,7 +39,7 @@ def _column(declared: RawObject) -> Column:
                 return "<invalid>"
         if kind == "string":
             return _text(values[0])
-        return values[0] if isinstance(values[0], _TYPES.get(kind, ())) else None  # type: ignore[arg-type]
+        return values[0] if isinstance(values[0], _TYPES.get(kind, ())) else None
 
     return Column(declared.get("name") or "", cell, kind, declared.get("priority") or 0)
 
