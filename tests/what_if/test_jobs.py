@@ -118,4 +118,4 @@ def test_a_gang_is_placed_whole_or_not_at_all(gates, placed):
 @pytest.mark.parametrize(("fields", "runs"), [({}, 1), ({"suspend": True}, 0)])
 def test_a_cron_job_runs_once(fields, runs):
     cluster = Cluster([node("a"), cron_job("nightly", **fields)]).wait("48h")
-    assert len(pods(cluster)) == len(cluster.get("cronjob/nightly")["status"].get("active", ())) == runs
+    assert len(pods(cluster)) == len(cluster.get("cronjob/nightly").get("status", {}).get("active", ())) == runs

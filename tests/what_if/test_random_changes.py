@@ -102,6 +102,8 @@ def test_no_node_is_overfilled_no_budget_broken_and_the_arrays_stay_true(seed):
 
 
 def test_the_same_seed_gives_the_same_story():
-    (one, referee), (other, _) = play(1), play(1)
-    assert one.plan().to_dict() == other.plan().to_dict()
-    assert referee.evictions
+    assert play(1)[0].plan().to_dict() == play(1)[0].plan().to_dict()
+
+
+def test_the_referee_has_evictions_to_judge():
+    assert sum(play(seed)[1].evictions for seed in range(10)) > 10

@@ -2,7 +2,7 @@
 
 import pytest
 from builders import container, deployment, manifest, node, pod, priority_class
-from playing import condition, daemon_set, dump, events, failures, homes, moments, nodes, pods, scripted
+from playing import condition, daemon_set, dump, events, failures, moments, nodes, pods, scripted
 
 from moorage import Cluster
 from moorage.answers.flags import applying
@@ -118,18 +118,17 @@ def test_eviction_ranks_by_exceeded_request_then_priority_then_excess(first, sec
 
 
 @pytest.mark.parametrize(
-    ("resource", "taint", "placed"),
-    [("memory", "memory-pressure", {"burstable"}), ("ephemeral-storage", "disk-pressure", set())],
+    ("resource", "taint", "admitted"),
+    [("memory", "memory-pressure", ["burstable"]), ("ephemeral-storage", "disk-pressure", [])],
 )
-def test_pressure_taints_the_node_for_five_minutes(resource, taint, placed):
-    """node-pressure-eviction; taint-and-toleration, by which only BestEffort pods mind memory pressure."""
-    cluster = (
-        Cluster([node("a", room={"ephemeral-storage": "8Gi"})]).begin(applying(user("x", f"{resource}=9Gi"))).wait(10)
-    )
+def test_pressure_keeps_new_pods_away_for_five_minutes(resource, taint, admitted):
+    """node-pressure-eviction; pkg/kubelet/eviction/eviction_manager.go."""
+    cluster = Cluster([node("a", room={"ephemeral-storage": "8Gi"})])
+    cluster.begin(applying(user("x", f"{resource}=9Gi"))).wait(10)
     assert [one["key"] for one in cluster.get("node/a")["spec"]["taints"]] == [f"node.kubernetes.io/{taint}"]
-    cluster.begin(applying(pod("best-effort"), pod("burstable", "1")))
-    assert {one.name for one in pods(cluster.wait(299)) if one.active and one.node} == placed
-    assert homes(cluster.wait(1)) == {"a": 2}
+    cluster.begin(applying(pod("queued"), pod("best-effort", nodeName="a"), pod("burstable", "1", nodeName="a")))
+    assert [one.name for one in pods(cluster.wait(299)) if one.ready] == admitted
+    assert cluster.wait(1).placements()["default/queued"] == "a"
 
 
 def test_a_container_above_its_disk_limit_is_evicted():

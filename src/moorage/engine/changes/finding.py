@@ -36,16 +36,13 @@ def find_nodes(asker: object, store: Store, text: str) -> list[Node]:
 def find_object(asker: object, store: Store, text: str, home: str = "") -> Object:
     """KIND/NAME or KIND/NAMESPACE/NAME. Without a namespace: in `home` or `default`, else the only one so named."""
 
-    def refuse(problem: str, fix: str) -> InputError:
-        return InputError(Problem(subject=str(asker), problem=problem, fix=fix))
-
     word, *path = text.split("/")
     if len(path) not in (1, 2) or not all((word, *path)):
-        raise refuse(f'"{text}" names no object', "write KIND/NAME or KIND/NAMESPACE/NAME, as in deploy/web")
+        raise _refusal(asker, f'"{text}" names no object', "write KIND/NAME or KIND/NAMESPACE/NAME, as in deploy/web")
     kind = _kind(store, word)
     if kind is None:
         kinds = {describe(kind).name.lower() for kind in store.kinds() if "moorage" not in kind}
-        raise refuse(f'"{word}" is not a known kind', _suggestion(word, kinds, "objects"))
+        raise _refusal(asker, f'"{word}" is not a known kind', _suggestion(word, kinds, "objects"))
     name = path[-1]
     for namespace in path[:-1] or (home or "default", ""):
         if (found := store.find(kind, name, namespace)) is not None:
@@ -55,7 +52,9 @@ def find_object(asker: object, store: Store, text: str, home: str = "") -> Objec
         return namesakes[0]
     fix = _suggestion(text, {f"{word}/{obj.path}" for obj in namesakes or store.all(kind)}, f"{kind} objects")
     several = namesakes and len(path) == 1
-    raise refuse(f'"{name}" is in several namespaces' if several else f"there is no {kind} {'/'.join(path)}", fix)
+    raise _refusal(
+        asker, f'"{name}" is in several namespaces' if several else f"there is no {kind} {'/'.join(path)}", fix
+    )
 
 
 def _kind(store: Store, word: str) -> str | None:
