@@ -1,20 +1,18 @@
 """The three clusters that a lab can run in."""
 
 import contextlib
-import shlex
 import subprocess
-import sys
 import tempfile
 import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from proof.controlplane import GATES, MINOR, ControlPlane, Object, wait_for
+from proof.controlplane import GATES_FLAG, MINOR, ControlPlane, Object
 from proof.kubelet import Kubelets
 from proof.labs.admin import Cluster, Failure, Lab
 from proof.labs.parts import as_yaml
+from proof.sandbox import MOORAGE, sandbox
 
-MOORAGE = str(Path(sys.executable).with_name("moorage"))
 CONTROLLERS = (
     "deployment-controller", "replicaset-controller", "daemonset-controller", "statefulset-controller",
     "job-controller", "garbage-collector-controller", "namespace-controller", "resourcequota-controller",
@@ -36,30 +34,10 @@ def real(nodes: Sequence[Object], home: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def moorage(nodes: Sequence[Object], home: Path) -> Iterator[Path]:
-    given, kubeconfig, log = home / "nodes.yaml", home / "kubeconfig", home / "moorage.log"
+    given, kubeconfig = home / "nodes.yaml", home / "kubeconfig"
     given.write_text(as_yaml(nodes))
-    command = [
-        MOORAGE, "sandbox", str(given), "--kubeconfig", str(kubeconfig),
-        "--kubernetes-version", MINOR,
-        "--feature-gates", ",".join(f"{gate}={str(on).lower()}" for gate, on in GATES.items()),
-    ]  # fmt: skip
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-    try:
-        wait_for(lambda: process.poll() is not None or kubeconfig.stat().st_size, "kubeconfig", 30)
-        if process.poll() is not None:
-            raise Failure(f"$ {shlex.join(command)}\n(exit status {process.returncode})\nexpected it to keep serving")
+    with sandbox(kubeconfig, str(given), f"--kubernetes-version={MINOR}", GATES_FLAG):
         yield kubeconfig
-    except Exception as error:
-        if tail := log.read_text(errors="replace").splitlines()[-30:]:
-            error.add_note("\n".join(["the sandbox's last output:", *tail]))
-        raise
-    finally:
-        process.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        process.kill()
-        process.wait()
 
 
 @contextlib.contextmanager
