@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from moorage.answers.why import Why
 
 
+ABSURD_MEMORY = 2**16  # bytes
+
+
 class WorkloadState(Value, kw_only=True):
     """A workload that something happened to, as it ends."""
 
@@ -121,7 +124,7 @@ def _absurdities(played: Played, outcomes: Outcomes) -> Iterator[Finding]:
     store = played.engine.store
     pods = {action.pod.shape: action.pod for action in outcomes.last.values() if not isinstance(action, Rejected)}
     for shape, pod in pods.items():
-        if 0 < (memory := shape.demand.requests.get("memory", 0)) < 2**16:
+        if 0 < (memory := shape.demand.requests.get("memory", 0)) < ABSURD_MEMORY:
             key = Workloads(store)(pod)
             message, fix = f"it requests {memory:,} bytes of memory", "write the unit Mi or Gi"
             finding = Finding(rule="absurd-memory", level="warning", subject=title_of(key), message=message, fix=fix)

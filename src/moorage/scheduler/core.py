@@ -149,7 +149,7 @@ class Scheduler:
                     news |= self._wait(old, new)
                 continue
             if key in queue.pods:
-                news |= self._nominate(new, "")
+                news |= self.nominate(new, "")
                 queue.drop(key)
             if new.phase in ("Succeeded", "Failed"):
                 news |= self._let_go(new) if old is None or not old.finished else 0
@@ -170,7 +170,7 @@ class Scheduler:
         return news
 
     def _let_go(self, pod: Pod) -> int:
-        freed = self._nominate(pod, "") or pod.node or pod.key in self.table.placed
+        freed = self.nominate(pod, "") or pod.node or pod.key in self.table.placed
         self._queue.drop(pod.key)
         self._queue.forgive(pod.key)
         self.placer.undo(pod)
@@ -182,18 +182,18 @@ class Scheduler:
             return self._let_go(pod)
         if old is None or key not in queue.pods:
             queue.push(pod, self._rank(pod))
-            return self._nominate(pod, pod.nominated) if pod.nominated else 0
+            return self.nominate(pod, pod.nominated) if pod.nominated else 0
         queue.pods[key] = pod
         if old.shape is not pod.shape or old.labels is not pod.labels or old.claim_names != pod.claim_names:
             queue.push(pod, self._rank(pod))
         # What we said ourselves comes back late; only someone else's word counts.
         outside = old.nominated != pod.nominated and pod.nominated and key not in queue.said
-        return self._nominate(pod, pod.nominated) if outside else 0
+        return self.nominate(pod, pod.nominated) if outside else 0
 
     def _rank(self, pod: Pod) -> Any:
         return -pod.shape.priority if self._sorter is None else self._sorter.order(pod)
 
-    def _nominate(self, pod: Pod, node: str) -> int:
+    def nominate(self, pod: Pod, node: str) -> int:
         """Returns the news if this frees room elsewhere."""
         old = self._queue.nominated.pop(pod.key, "")
         if old:
@@ -216,7 +216,7 @@ class Scheduler:
         for pod in filter(None, map(store.pod, keys)):
             if not pod.node and pod.active and (not isinstance(decision, Bind) or pod.uid == decision.pod.uid):
                 self._queue.wake(
-                    self._let_go(pod) if isinstance(decision, Bind) else self._nominate(pod, ""), self._rank
+                    self._let_go(pod) if isinstance(decision, Bind) else self.nominate(pod, ""), self._rank
                 )
                 self._queue.said.pop(pod.key, None)
                 self._queue.back_off(pod, self.world.now)
@@ -266,14 +266,14 @@ class Scheduler:
     def suspend_nomination(self, pod: Pod) -> str:
         """A pod must not be in its own way while it is tried."""
         node = self._queue.nominated.get(pod.key, "")
-        self._nominate(pod, "")
+        self.nominate(pod, "")
         return node
 
     def record(self, decision: Unplaced, hope: int) -> bool:
         """Park the pod and assume its preemption. Returns whether the decision is news."""
         queue, pod = self._queue, decision.pod
         if decision.nominated:
-            self._nominate(pod, decision.nominated)
+            self.nominate(pod, decision.nominated)
             hope |= Hope.ROOM
         elif queue.said.get(pod.key, ("", ""))[1]:
             queue.wake(Hope.ROOM, self._rank)
@@ -281,7 +281,7 @@ class Scheduler:
             self.placer.assume_leaving(decision.victims)
             for other in list(self.table.nominees.get(self.table.row_of[decision.nominated], {}).values()):
                 if other.shape.priority < pod.shape.priority:
-                    self._nominate(other, "")
+                    self.nominate(other, "")
                     queue.push(other, self._rank(other))
         queue.park(pod.key, int(hope))
         said, queue.said[pod.key] = queue.said.get(pod.key), (decision.message, decision.nominated)
