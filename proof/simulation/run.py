@@ -36,7 +36,7 @@ async def _simulate(seed: int) -> Invariants:
 
     async def harass() -> None:
         while True:
-            await asyncio.sleep(random.expovariate(1 / 12))
+            await asyncio.sleep(random.expovariate(1 / 20))
             random.choice(misfortunes)()
 
     harassing = asyncio.create_task(harass())

@@ -24,7 +24,7 @@ class Churn:
     async def play(self) -> None:
         cluster, random = self.cluster, self.random
         sorts = random.sample(["", "", "solitude", "gpu", "disk"], 3)
-        for _ in range(150):
+        for _ in range(400):
             await self.pause()
             needs, node = random.choice(sorts), random.choice(self.nodes)
             name = f"{needs or 'plain'}-{random.randrange(2 * len(self.nodes))}"
