@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from moorage.answers.capacity import capacity as capacity
     from moorage.answers.cluster import Cluster as Cluster
+    from moorage.answers.drill import drill as drill
     from moorage.answers.plan import Plan as Plan
     from moorage.answers.plan import plan as plan
     from moorage.answers.sources import Live as Live
@@ -22,6 +24,8 @@ _HOMES = {
     "Live": "answers.sources",
     "Plan": "answers.plan",
     "plan": "answers.plan",
+    "drill": "answers.drill",
+    "capacity": "answers.capacity",
     "why": "answers.why",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,78 @@
+"""Capacity: the counts with what stops the next pod, the nodes to buy, and the pools."""
+
+from moorage.answers.capacity import Capacity
+from moorage.answers.capacity.buying import Purchase
+from moorage.answers.capacity.counting import Room
+from moorage.answers.findings import counted, listed
+from moorage.report.page import Page, amount
+
+
+def fill(page: Page, capacity: Capacity) -> None:
+    verdicts = []
+    if capacity.rooms:
+        unit = " + ".join(name if count == 1 else f"{count} x {name}" for name, count in capacity.mix.items())
+        room = capacity.rooms[0]
+        verdicts.append(f"Room for {'' if room.stop else 'at least '}{room.fits:,} more of {unit}.")
+        _rooms(page, capacity.rooms)
+    if capacity.purchase:
+        verdicts.append(_purchase(page, capacity.purchase))
+    nodes = sum({use.pool: use.nodes for use in capacity.pools}.values())
+    page.verdict = " ".join(verdicts) or f"{counted(nodes, 'Ready node')}. Add --of KIND/NAME to count what more fits."
+    page.findings(5)
+    page.section("Pools")
+    rows = []
+    for use in capacity.pools:
+        total, used, free, stranded = (
+            amount(use.resource, units)
+            for units in (use.allocatable, use.requested, max(use.allocatable - use.requested, 0), use.stranded)
+        )
+        share = f"{used} ({use.requested * 100 // use.allocatable}%)"
+        rows.append([use.pool, use.nodes, use.resource, total, share, free, stranded if use.typical else ""])
+    page.table(["pool", "nodes", "resource", "allocatable", "requested", "free", "stranded"], rows)
+
+
+def _rooms(page: Page, rooms: list[Room]) -> None:
+    page.section("How many more")
+    rows = [
+        [
+            *(room.when, room.fits, room.stop and room.stop.by),
+            "{} to {}".format(*room.across_ties) if room.across_ties else None,
+            *(room.at_most, room.with_surge, room.without_quota, room.by_preempting),
+        ]
+        for room in rooms
+    ]
+    columns = ["when", "fit", "limit", "across ties", "at most", "with surge", "without quota", "by preempting"]
+    page.table(columns, rows)
+    now = rooms[0]
+    if now.victims:
+        victims = (f"{counted(count, 'pod')} of {name}" for name, count in now.victims.items())
+        page.say(f"Preempting takes {listed(victims)}.", "warn")
+    if now.stop is None:
+        page.say("The count ended at its limit: raise --up-to.", "dim")
+    elif now.stop.by == "nodes" and now.at_most != now.fits:
+        page.say("This is what the scheduler places, one pod after another. It is not proved to be the maximum.", "dim")
+    page.section("What stops the next one")
+    for room in page.each([room for room in rooms if room.stop], 4):
+        assert room.stop is not None
+        lines = []
+        for blocker in room.stop.blockers:
+            lines.append(f"{blocker.nodes:,} {blocker.reason}{f' in {listed(blocker.zones)}' if blocker.zones else ''}")
+            lines += [f"such as {blocker.example}"] * (room is now or not page.brief)
+        page.say(room.stop.workload, "", room.when, lines or [room.stop.message])
+
+
+def _purchase(page: Page, purchase: Purchase) -> str:
+    page.section("Nodes to buy")
+    rows = [[lot.shape, lot.count, f"{lot.price:g}", f"{lot.count * lot.price:g}"] for lot in purchase.lots]
+    page.table(["shape", "count", "each", "price"], rows)
+    if not purchase.lots:
+        return "None of these nodes helps." if purchase.unplaced else "No pod is Pending, so no node is needed."
+    placed = "these pods stay Pending even so" if purchase.unplaced else "the engine placed every pod on them"
+    if purchase.floor is not None and purchase.floor >= purchase.price * (1 - 1e-4):
+        proof = "No set of these shapes costs less"
+    elif purchase.floor is not None:
+        proof = f"A cheaper set may exist, but none below {purchase.floor:g}"
+    else:
+        proof = "A cheaper set may exist"
+    page.say(f"{proof}; {placed}.", "dim")
+    return f"Buy {counted(sum(lot.count for lot in purchase.lots), 'node')} for {purchase.price:g}."
