@@ -1,0 +1,90 @@
+"""A sandbox without a port, on a clock that only the test moves."""
+
+import json
+from urllib.parse import parse_qsl
+
+from builders import manifest
+
+from moorage import manifests
+from moorage.model.kinds import describe, qualified
+from moorage.sandbox.core import Sandbox
+from moorage.sandbox.founding import found
+from moorage.sandbox.routes import handle
+from moorage.sandbox.wire import Request
+
+PODS, CONFIG_MAPS = (f"/api/v1/namespaces/default/{plural}" for plural in ("pods", "configmaps"))
+DEPLOYMENTS, NODES = "/apis/apps/v1/namespaces/default/deployments", "/api/v1/nodes"
+CLOCK = "/apis/sandbox.moorage/v1/clocks/sandbox"
+TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
+MEDIA = {
+    "apply": "application/apply-patch+yaml",
+    "json": "application/json-patch+json",
+    "merge": "application/merge-patch+json",
+    "protobuf": "application/vnd.kubernetes.protobuf",
+    "strategic": "application/strategic-merge-patch+json",
+}
+
+
+def collection(obj):
+    kind, version = describe(qualified(obj["apiVersion"], obj["kind"])), obj["apiVersion"]
+    home = f"/namespaces/{obj['metadata'].get('namespace', 'default')}" * kind.namespaced
+    return f"/{'apis' if '/' in version else 'api'}/{version}{home}/{kind.plural}"
+
+
+def path_of(obj):
+    return f"{collection(obj)}/{obj['metadata']['name']}"
+
+
+def config_map(name, labels=None, **data):
+    return manifest("v1", "ConfigMap", name, labels=labels, data=data)
+
+
+def definition(kind, spec, **version):
+    schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": schema} | version]
+    names = {"kind": kind, "plural": f"{kind.lower()}s"}
+    fields = {"group": "example.com", "scope": "Namespaced", "names": names, "versions": versions}
+    return manifest(
+        "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{names['plural']}.example.com", spec=fields
+    )
+
+
+class Api:
+    def __init__(self, *sources, **options):
+        self.seconds = 0.0
+        self.sandbox = Sandbox(found(manifests.read(sources), **options), timer=lambda: self.seconds)
+
+    def send(self, method, url, body=b"", media="", accept=""):
+        path, _, query = url.partition("?")
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        request = Request(method, path, dict(parse_qsl(query)), data, MEDIA.get(media, media), accept, "tests")
+        return handle(self.sandbox, request)
+
+    def call(self, *arguments, **keywords):
+        reply = self.send(*arguments, **keywords)
+        assert reply.code < 300, reply.body
+        return json.loads(reply.body)
+
+    def get(self, url, accept=""):
+        return self.call("GET", url, accept=accept)
+
+    def names(self, url):
+        return [item["metadata"]["name"] for item in self.get(url)["items"]]
+
+    def rows(self, url):
+        return [row["cells"] for row in self.get(url, TABLE)["rows"]]
+
+    def create(self, obj):
+        return self.call("POST", collection(obj), obj)
+
+    def annotate(self, url, **annotations):
+        return self.call("PATCH", url, {"metadata": {"annotations": annotations}}, "merge")
+
+    def watch(self, url, accept=""):
+        """A function that returns the events since it was last called."""
+        chunks = self.send("GET", f"{url}{'&' if '?' in url else '?'}watch=1", accept=accept).body.chunks
+
+        def news():
+            return [json.loads(line) for chunk in iter(lambda: next(chunks, b""), b"") for line in chunk.splitlines()]
+
+        return news
