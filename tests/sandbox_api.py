@@ -1,9 +1,9 @@
-"""A sandbox without a port, on a clock that only the test moves."""
+"""A sandbox without a port, on a clock that only the test moves, and objects of many kinds to send to it."""
 
 import json
 from urllib.parse import parse_qsl
 
-from builders import manifest
+from builders import apart_from, budget, container, deployment, manifest, node, pod, pod_spec, spread, workload
 
 from moorage import manifests
 from moorage.model.kinds import describe, qualified
@@ -47,6 +47,34 @@ def definition(kind, spec, **version):
     return manifest(
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{names['plural']}.example.com", spec=fields
     )
+
+
+RULES = {"affinity": apart_from("web"), "topologySpreadConstraints": [spread("web", "kubernetes.io/hostname")]}
+JOB = {"template": {"spec": pod_spec(restartPolicy="Never")}, "completions": 2}
+SIZE = {"type": "object", "properties": {"size": {"type": "integer", "minimum": 1, "default": 1}}}
+SCALE = {"status": {}, "scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
+CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+OBJECTS = [
+    node("extra", taints=["a=b:NoExecute"]),
+    pod("solo", containers=[container(limits={"cpu": "1"}, ports=[{"containerPort": 80}])], **RULES),
+    deployment("web", 2, "1", **RULES),
+    workload("StatefulSet", "db", fields={"replicas": 2}),
+    workload("DaemonSet", "agent"),
+    manifest("batch/v1", "Job", "once", spec=JOB),
+    manifest("batch/v1", "CronJob", "tick", spec={"schedule": "* * * * *", "jobTemplate": {"spec": JOB}}),
+    budget("web", minAvailable=1),
+    config_map("settings", a="b"),
+    manifest("v1", "Secret", "login", stringData={"a": "b"}),
+    manifest("v1", "Service", "web", spec={"type": "NodePort", "ports": [{"port": 80}], "selector": {"app": "web"}}),
+    manifest("v1", "ResourceQuota", "most", spec={"hard": {"pods": "50"}}),
+    manifest("v1", "LimitRange", "least", spec={"limits": [{"type": "Container", "min": {"cpu": "1m"}}]}),
+    manifest("v1", "PersistentVolumeClaim", "data", spec=CLAIM),
+    manifest("v1", "Namespace", "other"),
+    definition(
+        "Queue", SIZE, subresources=SCALE, additionalPrinterColumns=[{"name": "a", "type": "date", "jsonPath": ".spec"}]
+    ),
+    manifest("example.com/v1", "Queue", "jobs", spec={"size": 2}),
+]
 
 
 class Api:

@@ -5,8 +5,7 @@ import json
 import random
 
 import pytest
-from builders import apart_from, budget, container, deployment, manifest, node, pod, pod_spec, spread, workload
-from sandbox_api import CLOCK, TABLE, Api, collection, config_map, definition, path_of
+from sandbox_api import CLOCK, OBJECTS, TABLE, Api, collection, path_of
 
 from moorage.model.schema import type_of
 
@@ -39,32 +38,6 @@ ODD += [
     [{"$patch": "x"}],
     {"$retainKeys": 1},
     "2030-01-01T00:00:00Z",
-]
-RULES = {"affinity": apart_from("web"), "topologySpreadConstraints": [spread("web", "kubernetes.io/hostname")]}
-JOB = {"template": {"spec": pod_spec(restartPolicy="Never")}, "completions": 2}
-SIZE = {"type": "object", "properties": {"size": {"type": "integer", "minimum": 1, "default": 1}}}
-SCALE = {"status": {}, "scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
-CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-OBJECTS = [
-    node("extra", taints=["a=b:NoExecute"]),
-    pod("solo", containers=[container(limits={"cpu": "1"}, ports=[{"containerPort": 80}])], **RULES),
-    deployment("web", 2, "1", **RULES),
-    workload("StatefulSet", "db", fields={"replicas": 2}),
-    workload("DaemonSet", "agent"),
-    manifest("batch/v1", "Job", "once", spec=JOB),
-    manifest("batch/v1", "CronJob", "tick", spec={"schedule": "* * * * *", "jobTemplate": {"spec": JOB}}),
-    budget("web", minAvailable=1),
-    config_map("settings", a="b"),
-    manifest("v1", "Secret", "login", stringData={"a": "b"}),
-    manifest("v1", "Service", "web", spec={"type": "NodePort", "ports": [{"port": 80}], "selector": {"app": "web"}}),
-    manifest("v1", "ResourceQuota", "most", spec={"hard": {"pods": "50"}}),
-    manifest("v1", "LimitRange", "least", spec={"limits": [{"type": "Container", "min": {"cpu": "1m"}}]}),
-    manifest("v1", "PersistentVolumeClaim", "data", spec=CLAIM),
-    manifest("v1", "Namespace", "other"),
-    definition(
-        "Queue", SIZE, subresources=SCALE, additionalPrinterColumns=[{"name": "a", "type": "date", "jsonPath": ".spec"}]
-    ),
-    manifest("example.com/v1", "Queue", "jobs", spec={"size": 2}),
 ]
 
 

@@ -101,12 +101,20 @@ def _pruned(value: Any, known: Type, minor: int, path: str, unknown: list[str]) 
         elif not field.layers:
             kept[name] = _pruned(part, inner, minor, f"{path}{name}.", unknown)
         elif isinstance(part, list):
-            kept[name] = [_pruned(v or {}, inner, minor, f"{path}{name}[{i}].", unknown) for i, v in enumerate(part)]
+            kept[name] = [
+                _pruned(_or_empty(v), inner, minor, f"{path}{name}[{i}].", unknown) for i, v in enumerate(part)
+            ]
         elif isinstance(part, dict):
-            kept[name] = {k: _pruned(v, inner, minor, f"{path}{name}.{k}.", unknown) for k, v in part.items()}
+            kept[name] = {
+                k: _pruned(_or_empty(v), inner, minor, f"{path}{name}.{k}.", unknown) for k, v in part.items()
+            }
         else:
             kept[name] = part
     return kept
+
+
+def _or_empty(item: Any) -> Any:
+    return {} if item is None else item
 
 
 def _as_go_says(error: FieldError, value: Any, known: Type) -> str:
