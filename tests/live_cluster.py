@@ -42,6 +42,18 @@ def with_gpu(name):
     )
 
 
+def configuration(**fields):
+    return {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | fields
+
+
+def enabling(name, point="multiPoint", **args):
+    """A profile."""
+    return {
+        "plugins": {point: {"enabled": [{"name": name, "weight": 10}]}},
+        "pluginConfig": [{"name": name, "args": args}],
+    }
+
+
 def shipped(name):
     return list(yaml.safe_load_all((ROOT / "deploy" / name).read_text()))
 
@@ -103,8 +115,7 @@ class LiveCluster:
         deployment = next(obj for obj in shipped("scheduler.yaml") if obj["kind"] == "Deployment")
         arguments = [a for a in deployment["spec"]["template"]["spec"]["containers"][0]["args"] if "health" not in a]
         file = self.plane.dir / f"moorage-{len(self.processes)}.json"
-        head = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
-        file.write_text(json.dumps(head | {"leaderElection": QUICK_LEASE} | config))
+        file.write_text(json.dumps(configuration(leaderElection=QUICK_LEASE) | config))
         arguments += [
             f"--kubeconfig={kubeconfig or self.kubeconfig}",
             f"--config={file}",

@@ -1,9 +1,10 @@
 """What the scheduler writes to a real API server. Every test here also shows that the shipped role is enough."""
 
 import pytest
-from builders import HOST, manifest, node, pod, priority_class
-from live_cluster import DRA, ours, shipped, with_gpu
+from builders import HOST, container, manifest, node, pod, priority_class
+from live_cluster import DRA, DRIVER, gpus, ours, shipped, with_gpu
 
+from proof import controlplane
 from proof.controlplane import wait_for
 from proof.generate.storage import NO_PROVISIONER, claim, free_volume, storage_class, within
 
@@ -78,6 +79,44 @@ def test_volumes_and_devices_are_ready_before_the_bind(cluster):
     cluster.add(free_volume("made", "fast", "1Gi", ["ReadWriteOnce"], claimRef=reference))
     plane.start_controllers("persistentvolume-binder-controller")
     assert (cluster.home_of("local"), cluster.home_of("both")) == ("node-1", chosen)
+
+
+@pytest.fixture
+def alpha_gates(monkeypatch):
+    more = ",DRAExtendedResource=true,DRADeviceBindingConditions=true"
+    monkeypatch.setattr(controlplane, "GATES_FLAG", controlplane.GATES_FLAG + more)
+
+
+def test_an_extended_resource_gets_a_claim_and_waits_for_its_device(alpha_gates, cluster):
+    plane, devices = cluster.plane, gpus("only", 1)
+    devices["spec"]["devices"][0] |= {"bindingConditions": ["Attached"], "bindingFailureConditions": ["Broken"]}
+    cluster.add(
+        node("only"), devices, manifest(DRA, "DeviceClass", "any", spec={"extendedResourceName": "example.com/gpu"})
+    )
+    cluster.add(ours("job", containers=[container(limits={"example.com/gpu": "1"})]))
+    cluster.leader()
+
+    assert cluster.events("job", "BindingConditionsPending") and cluster.homes() == {}
+    (made,) = plane.call("GET", f"/apis/{DRA}/resourceclaims")["items"]
+    name = made["metadata"]["name"]
+    assert cluster.pods()["job"]["status"]["extendedResourceClaimStatus"]["resourceClaimName"] == name
+    attached = {"type": "Attached", "status": "True", "reason": "Done", "lastTransitionTime": "2026-01-01T00:00:00Z"}
+    state = {"driver": DRIVER, "pool": "only", "device": "gpu-0", "conditions": [attached | {"message": ""}]}
+    plane.call(
+        "PATCH", f"/apis/{DRA}/namespaces/default/resourceclaims/{name}/status", {"status": {"devices": [state]}}
+    )
+    assert cluster.home_of("job") == "only"
+
+
+def test_a_claim_gives_up_a_device_that_its_pod_cannot_reach(cluster):
+    cluster.add_nodes(2, 4, devices=1)
+    held, job = with_gpu("job")
+    result = {"request": "gpu", "driver": DRIVER, "pool": "node-0", "device": "gpu-0"}
+    there = {"nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["node-0"]}]}]}
+    held["status"] = {"allocation": {"devices": {"results": [result]}, "nodeSelector": there}}
+    cluster.add(held, ours("filler", "4", nodeName="node-0"), job)
+    cluster.leader()
+    assert cluster.home_of("job") == "node-1"
 
 
 def test_a_bind_that_is_refused_frees_the_node_and_is_tried_again(cluster):

@@ -78,5 +78,6 @@ def command(
     from moorage.live.settings import read_settings
 
     settings = read_settings(config, scheduler_name, leader_elect, lease_namespace, cases if shadow else None)
+    credentials = Credentials(kubeconfig, context)
     start_logging(verbose)
-    Service(Credentials(kubeconfig, context), settings, kubernetes_version, feature_gates).run(health_address)
+    Service(credentials, settings, kubernetes_version, feature_gates).run(health_address)

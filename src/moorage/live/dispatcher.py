@@ -15,6 +15,7 @@ from moorage.live.errands import Desk, Errand, Setback
 from moorage.live.extenders import Extender
 from moorage.live.logs import log
 from moorage.live.monitoring import Metrics
+from moorage.live.pacing import PacedQueue
 from moorage.live.reporting import GroupReport, Report
 from moorage.model.decisions import scheduler_of
 from moorage.model.effects import Bind, Decision, GroupVerdict, Unplaced
@@ -32,6 +33,7 @@ class Dispatcher:
         self._handovers = scheduler.context.shared(Handovers)
         self._handovers.taken_over = True
         self._time = asyncio.get_running_loop().time
+        self._queue = scheduler.queue = PacedQueue(self._time)
         self._ended: list[Errand[Any]] = []
         self._tries: dict[Key, tuple[int, float]] = {}  # of pods that have failed: how often, and since when
         self._stopping = False
@@ -53,7 +55,7 @@ class Dispatcher:
                 if scheduler.queue:
                     await self.desk.writer.relief()
                     continue
-                pause, retry = retry_at - self._time(), scheduler.next_retry()
+                pause, retry = min(retry_at, self._queue.next_wake) - self._time(), scheduler.next_retry()
                 pause = pause if retry is None else min(pause, retry - self.desk.clock())
                 with suppress(TimeoutError):
                     async with asyncio.timeout(max(pause, 0.001)):

@@ -110,8 +110,8 @@ class Replica:
     async def _schedule(self, desk: Desk) -> None:
         settings, world = self.settings, World(desk.mirror.store, self.features, now=self.clock(), complete=True)
         scheduler = Scheduler(world, config=settings.config, extra=extra_plugins(settings.extenders))
-        self.metrics.follow(scheduler, desk.recorder)
         self.dispatcher = Dispatcher(desk, scheduler, self.metrics, settings.extenders)
+        self.metrics.follow(scheduler, desk.recorder)
         await self.dispatcher.run()
         with suppress(TimeoutError):
             await asyncio.wait_for(desk.recorder.drain(), _EVENTS_GRACE)

@@ -1,0 +1,119 @@
+"""The client, against a scripted server on loopback."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+
+from moorage.client.credentials import Credentials
+from moorage.client.discovery import Resource
+from moorage.client.listing import list_all, watch
+from moorage.client.transport import Client, Unreachable
+from moorage.model.errors import InputError, Refusal
+
+PODS = Resource("Pod", "v1", "pods")
+
+
+def write_kubeconfig(path, port, token):
+    config = {
+        "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    }
+    path.write_text(json.dumps(config))
+
+
+@pytest.fixture
+def talk(tmp_path):
+    """Runs `work(client)` against these replies. What the server heard is in `talk.heard`."""
+
+    async def run(replies, work, options):
+        async def answer(request):
+            talk.heard.append((request.method, request.headers["Authorization"], await request.read()))
+            write_kubeconfig(tmp_path / "config", runner.addresses[0][1], "renewed")
+            status, body, *headers = replies.pop(0)
+            return web.Response(
+                status=status, text=body if isinstance(body, str) else json.dumps(body), headers=dict(headers)
+            )
+
+        runner = web.ServerRunner(web.Server(answer))
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        write_kubeconfig(tmp_path / "config", runner.addresses[0][1], "first")
+        try:
+            async with Client(Credentials(tmp_path / "config"), **options) as client:
+                return await work(client)
+        finally:
+            await runner.cleanup()
+
+    def talk(replies, work, **options):
+        return asyncio.run(run(replies, work, options))
+
+    talk.heard = []
+    return talk
+
+
+def get(client):
+    return client.call("GET", "/version")
+
+
+def post(client):
+    return client.call("POST", "/api/v1/pods", b"{}")
+
+
+def test_it_comes_back_when_told_to(talk):
+    assert talk([(429, {}, ("Retry-After", "0")), (503, {}, ("Retry-After", "0")), (200, "ok")], get) == b"ok"
+
+
+def test_a_refused_token_is_read_again_once(talk):
+    with pytest.raises(Refusal, match="who are you"):
+        talk([(401, {}), (401, {"message": "who are you"})], get)
+    assert [token for _, token, _ in talk.heard] == ["Bearer first", "Bearer renewed"]
+
+
+def test_a_redirect_is_not_followed(talk):
+    with pytest.raises(Refusal, match="HTTP 302"):
+        talk([(302, "moved", ("Location", "/elsewhere"))], get)
+
+
+def test_it_only_reads_unless_it_may_write(talk):
+    with pytest.raises(Refusal, match="may not write"):
+        talk([], post)
+    assert talk([(201, "ok")], post, may_write=lambda: True) == b"ok"
+    assert [(method, body) for method, _, body in talk.heard] == [("POST", b"{}")]
+
+
+def test_a_write_is_held_back_if_the_right_ends_while_it_connects(talk):
+    with pytest.raises(Unreachable):
+        talk([(201, "ok")], post, may_write=iter([True, False]).__next__)
+    assert talk.heard == []
+
+
+def test_a_list_that_expires_between_pages_starts_again(talk):
+    def page(item, token=None):
+        return 200, {"metadata": {"resourceVersion": "7", "continue": token}, "items": [item]}
+
+    listing = talk([page(1, "a"), (410, {}), page(2, "b"), page(3)], lambda client: list_all(client, PODS, bytes))
+    assert (listing.items, listing.version) == ([b"2", b"3"], "7")
+
+
+def test_a_watch_yields_what_came_before_its_error(talk):
+    large = {"type": "ADDED", "object": {"data": "x" * 3_000_000}}
+    text, seen = f'{json.dumps(large)}\n{{"type":"ERROR","object":{{"code":410,"message":"too old"}}}}\n', []
+
+    async def follow(client):
+        async for events in watch(client, PODS, "1", 10):
+            seen.extend(event.type for event in events)
+
+    with pytest.raises(Refusal, match="too old"):
+        talk([(200, text)], follow)
+    assert seen == ["ADDED"]
+
+
+def test_a_broken_kubeconfig_is_not_quoted(tmp_path):
+    (tmp_path / "config").write_text("users: [token: hunter2")
+    with pytest.raises(InputError, match="cannot be read as a kubeconfig") as caught:
+        Credentials(tmp_path / "config")
+    assert "hunter2" not in str(caught.value)
