@@ -29,13 +29,13 @@ def why(sources: Any, target: str | None = None, **options: Unpack[Options]) -> 
     return explain(play_sources(sources, **options), target, options.get("namespace", ""))
 
 
-def explain(played: Played, target: str | None = None, namespace: str = "", searches: int = _MOST_SEARCHES) -> Why:
+def explain(played: Played, target: str | None = None, namespace: str = "") -> Why:
     with without_collector():
-        return _Inquiry(played, searches).answer(target, namespace)
+        return Inquiry(played).answer(target, namespace)
 
 
-class _Inquiry:
-    def __init__(self, played: Played, searches: int) -> None:
+class Inquiry:
+    def __init__(self, played: Played, searches: int = _MOST_SEARCHES) -> None:
         self._played, self._engine, self._searches = played, played.engine, searches
         self._workload_of, outcomes = Workloads(self._engine.store), Outcomes(self._engine)
         self._findings = findings_of(self._engine, played.before, outcomes)
@@ -61,6 +61,10 @@ class _Inquiry:
         if len(keys) > _MOST_EXPLAINED:
             result.notes.append(f"only the first {_MOST_EXPLAINED} of {len(keys):,} are explained: name one to see it")
         return result
+
+    def about(self, pod: Pod) -> Explanation:
+        key = self._workload_of(pod)
+        return self._stuck(key, pod) if key in self._waiting and not pod.node else next(self._placed(pod))
 
     def _find(self, target: str, namespace: str) -> Object:
         word, *path = target.split("/")

@@ -35,6 +35,7 @@ class Search:
     def __init__(self, engine: Engine, key: Key, known: Iterable[Finding], holder: Object | None) -> None:
         self.engine, self.key, self.holder = engine, key, holder
         self._known = {finding.fingerprint: finding.count for finding in known}
+        self._models = {node.name for node in engine.store.nodes()}  # a node that a trial adds is gone after it
         self._workload_of = Workloads(self.engine.store)
 
     def fixes(self, first: Iterable[Sequence[Remedy]]) -> list[Fix]:
@@ -58,7 +59,10 @@ class Search:
             cost, kinds = sum(remedy.cost for remedy in remedies), {_kind(remedy) for remedy in remedies}
             if any(known <= kinds for _, known, _ in found) or (found and max(r.cost for r in remedies) >= _UNSAFE):
                 continue
-            draft, since = Draft(engine, self.holder, remedies), len(engine.steps)
+            try:
+                draft, since = Draft(engine, self.holder, remedies), len(engine.steps)
+            except LookupError:
+                continue  # the rule is not in the manifest: admission put it there
             edits = draft.edits()
             with engine.trial():
                 try:
@@ -131,7 +135,7 @@ class Search:
             choices = [nsmallest(3, remedies_for(blockage, one, node), key=_own_cost) for one in group.obstacles]
             yield from nsmallest(_CHEAPEST_MIXES, islice(product(*choices), 500), key=_cost) if choices else ()
             inherited = [one for one in group.obstacles if one.plugin in ("TaintToleration", "NodeAffinity")]
-            if all("node.kubernetes.io/" in one.detail.text for one in inherited):
+            if node.name in self._models and all("node.kubernetes.io/" in one.detail.text for one in inherited):
                 for number in dict.fromkeys((1, lacking or 1)):
                     summary = f"add {counted(number, 'node')} like {node.name}"
                     yield [Remedy(_NODE_COST + number / 1e4, summary, nodes=(node.name, number))]
@@ -183,6 +187,7 @@ class DrainSearch(Search):
                 options += [[remedy] for remedy in other_remedies.for_budget(budget)]
             if pod is not None and (workload := store.get(self._workload_of(pod))) is not None:
                 inner = Search(self.engine, workload.key, (), workload)
+                inner._models = self._models
                 options += [_bound_to(workload, one) for one in inner.next_steps(0) if not _uncordons(one)]
         yield from sorted(options, key=_cost)
 
