@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tracemalloc
 from contextlib import closing
+from http.client import IncompleteRead
 
 import pytest
 from builders import deployment, node, pod
@@ -85,6 +86,7 @@ def test_a_watch_ends_at_its_timeout(connect):
 def test_a_watcher_that_never_reads_costs_little_and_holds_nobody_up(connect, monkeypatch):
     monkeypatch.setattr(history, "KEPT", 5)
     monkeypatch.setattr(history, "MOST", 20)
+    monkeypatch.setattr("moorage.sandbox.server.PATIENCE", 3600)
     stalled, client = connect().send("GET", f"{CONFIG_MAPS}?watch=1"), connect()
     client.call("POST", CONFIG_MAPS, config_map("a"))
     tracemalloc.start()
@@ -96,6 +98,15 @@ def test_a_watcher_that_never_reads_costs_little_and_holds_nobody_up(connect, mo
         tracemalloc.stop()
     assert held < 20_000_000
     assert json.loads(stalled.read().splitlines()[-1])["object"]["code"] == 410
+
+
+def test_a_stalled_watcher_is_cut_off(connect, monkeypatch):
+    monkeypatch.setattr("moorage.sandbox.server.PATIENCE", 0)
+    stalled, client = connect().send("GET", f"{CONFIG_MAPS}?watch=1"), connect()
+    for turn in range(30):
+        client.call("POST", CONFIG_MAPS, config_map(f"c{turn}", text="x" * 1_000_000))
+    with pytest.raises((IncompleteRead, OSError)):
+        stalled.read()
 
 
 @pytest.mark.moorage(pod("a"), ready_after=3600, speed=0)

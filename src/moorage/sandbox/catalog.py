@@ -147,6 +147,13 @@ def _built_in(features: Features) -> Iterator[Resource]:
     yield CLOCK
 
 
+def with_definition_defaults(crd: RawObject) -> RawObject:
+    spec = crd.get("spec") or {}
+    kind = (spec.get("names") or {}).get("kind") or ""
+    names = {"singular": kind.lower(), "listKind": f"{kind}List"} | (spec.get("names") or {})
+    return crd | {"spec": {"conversion": {"strategy": "None"}} | spec | {"names": names}}
+
+
 def kind_defined_by(crd: Object) -> str:
     return kinds.qualified(f"{crd.spec.get('group')}/", (crd.spec.get("names") or {}).get("kind") or "")
 

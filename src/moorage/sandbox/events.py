@@ -83,7 +83,7 @@ class Recorder:
             "source": {"component": source},
             "reportingComponent": source,
             "reportingInstance": "",
-            "eventTime": None,
+            "eventTime": timestamp(time).replace("Z", ".000000Z"),
             "firstTimestamp": timestamp(time),
             "count": 0,
         }

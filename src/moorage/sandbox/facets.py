@@ -70,6 +70,8 @@ def stored_status(raw: RawObject) -> RawObject | None:
 
 
 def may_own(target: Target, path: Path) -> bool:
+    if target.resource.kind == "Namespace" and path[:1] == ("f:spec",):
+        return target.subresource == "finalize"
     if "status" not in target.resource.subresources or path[:1] == ("f:metadata",):
         return True
     return (path[:1] == ("f:status",)) == (target.subresource in ("approval", "status"))

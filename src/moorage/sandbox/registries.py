@@ -10,7 +10,7 @@ from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
 from moorage.model.validation.words import bad, barred, required
 from moorage.sandbox import custom_schema
 from moorage.sandbox.call import Call
-from moorage.sandbox.catalog import CRD
+from moorage.sandbox.catalog import CRD, with_definition_defaults
 from moorage.sandbox.cron import schedule_of
 from moorage.sandbox.founding import reporting
 from moorage.sandbox.services import with_addresses
@@ -29,6 +29,8 @@ def registered(call: Call, raw: RawObject, old: Object | None) -> RawObject:
         raise forbidden(kind, name, f"the sandbox runs at most {MOST_REPLICAS:,} pods for one workload")
     if kind == CRD and b'"x-kubernetes-validations"' in json.encode(raw.get("spec")):
         call.warnings.append("the moorage sandbox does not evaluate x-kubernetes-validations")
+    if kind == CRD:
+        return with_definition_defaults(raw)
     if kind == "Service":
         return with_addresses(call.sandbox.store, raw, old)
     return reporting(raw, call.engine.world.features, call.engine.now) if kind == "Node" and old is None else raw

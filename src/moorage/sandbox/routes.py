@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from urllib.parse import unquote
 
+from moorage.manifests.checking import PLACEMENT_KINDS
 from moorage.model.errors import Refusal
 from moorage.sandbox import clock, deleting, discovery, facets, logs, metrics, openapi, questions, writing
 from moorage.sandbox.binding import bind
@@ -71,9 +72,7 @@ def _route(sandbox: Sandbox, request: Request, warnings: list[str]) -> Reply:
     depth = {"api": 2, "apis": 3}.get(parts[0])
     if depth is not None and len(parts) > depth:
         target = _target(resources, "/".join(parts[1:depth]), parts[depth:])
-        if target.resource.kind == "Event":
-            sandbox.publish_events()
-        return _handler(target, request)(Call(sandbox, target, request, warnings))
+        return _serve(Call(sandbox, target, request, warnings))
     if request.method != "GET":
         raise wrong_method()
     features = sandbox.engine.world.features
@@ -88,6 +87,18 @@ def _route(sandbox: Sandbox, request: Request, warnings: list[str]) -> Reply:
     if request.path == VIEW and sandbox.page is not None:
         return Reply(sandbox.page(sandbox.engine).encode(), content_type="text/html; charset=utf-8")
     raise no_such_path()
+
+
+def _serve(call: Call) -> Reply:
+    kind, handler, steps = call.resource.kind, _handler(call.target, call.request), call.engine.steps
+    if kind == "Event":
+        call.sandbox.publish_events()
+    before = len(steps)
+    try:
+        return handler(call)
+    finally:
+        if kind not in PLACEMENT_KINDS and handler in _STORED.values():
+            del steps[before:]  # the journal would keep every renewal of a Lease, and every version of a Secret
 
 
 def _target(resources: Resources, api_version: str, parts: list[str]) -> Target:

@@ -18,6 +18,7 @@ from moorage.sandbox.core import Sandbox
 from moorage.sandbox.routes import VIEW, handle, refused
 from moorage.sandbox.wire import LARGEST_BODY, Reply, Request, Stream, too_large, unsupported
 
+PATIENCE = 30.0  # with a client that does not read
 _LONGEST_STREAM = 3600.0
 _IDLE_LOOK = 5.0  # a quiet watch is still asked this often for a bookmark
 _MOST_WARNINGS, _LONGEST_WARNING = 50, 1024
@@ -113,7 +114,7 @@ class Server:
         response = web.StreamResponse(headers=_headers(answer))
         with suppress(ConnectionError):
             await response.prepare(http)
-            await self._stream(answer.body, response)
+            await self._stream(answer.body, http, response)
         return response
 
     def _admit(self, http: web.BaseRequest) -> None:
@@ -123,9 +124,8 @@ class Server:
         if "Impersonate-User" in http.headers:
             raise unsupported("--as", "it stores RBAC rules but does not apply them")
 
-    async def _stream(self, stream: Stream, response: web.StreamResponse) -> None:
-        """A write waits until the client has read, so a slow one holds only a buffer."""
-        loop = asyncio.get_running_loop()
+    async def _stream(self, stream: Stream, http: web.BaseRequest, response: web.StreamResponse) -> None:
+        """A write waits until the client has read, so a slow one holds only a buffer. A stalled one is cut off."""
         seconds = min(max(stream.seconds or 0, 0) or _LONGEST_STREAM, _LONGEST_STREAM)
         with suppress(TimeoutError), closing(stream.chunks):
             async with asyncio.timeout(seconds):
@@ -135,13 +135,26 @@ class Server:
                     if chunk is None:
                         return
                     if chunk:
-                        await response.write(chunk)
-                        continue
-                    self._waiting.add(waiter := loop.create_future())
-                    try:
-                        await asyncio.wait([waiter], timeout=_IDLE_LOOK)
-                    finally:
-                        self._waiting.remove(waiter)
+                        await _write(http, response, chunk)
+                    else:
+                        await self._news()
+
+    async def _news(self) -> None:
+        self._waiting.add(waiter := asyncio.get_running_loop().create_future())
+        try:
+            await asyncio.wait([waiter], timeout=_IDLE_LOOK)
+        finally:
+            self._waiting.remove(waiter)
+
+
+async def _write(http: web.BaseRequest, response: web.StreamResponse, chunk: bytes) -> None:
+    try:
+        async with asyncio.timeout(PATIENCE):
+            await response.write(chunk)
+    except TimeoutError:
+        if http.transport is not None:
+            http.transport.abort()
+        raise
 
 
 def _same(given: str, secret: str) -> bool:

@@ -7,7 +7,7 @@ from moorage.model.decoding import parse, with_status
 from moorage.model.effects import Create, Delete, Write
 from moorage.model.objects import Key, Object, set_condition
 from moorage.sandbox import cron
-from moorage.sandbox.catalog import CRD, kind_defined_by
+from moorage.sandbox.catalog import CRD, kind_defined_by, with_definition_defaults
 from moorage.store import Change, World
 
 FAIL = "moorage/fail"
@@ -30,10 +30,8 @@ def controllers() -> list[Controller]:
 def _establish(world: World, key: Key) -> Effects:
     if (crd := world.store.get(key)) is None:
         return
-    names = crd.spec.get("names") or {}
-    kind = names.get("kind") or ""
     stored = [version.get("name") for version in crd.spec.get("versions") or () if version.get("storage")]
-    status = {"acceptedNames": {"singular": kind.lower(), "listKind": f"{kind}List"} | names, "storedVersions": stored}
+    status = {"acceptedNames": with_definition_defaults(crd.raw)["spec"]["names"], "storedVersions": stored}
     raw = {"status": crd.status | status}
     for condition in _ESTABLISHED:
         set_condition(raw, condition, world.now)

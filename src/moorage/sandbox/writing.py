@@ -18,6 +18,7 @@ from moorage.model.validation.words import bad, required
 from moorage.sandbox import facets
 from moorage.sandbox.bodies import Misfit, body_of, decoded, fitted, unsupported_media
 from moorage.sandbox.call import Call
+from moorage.sandbox.catalog import CRD, with_definition_defaults
 from moorage.sandbox.conversion import converted, stored_version
 from moorage.sandbox.registries import registered
 from moorage.sandbox.showing import served, show_raw
@@ -150,6 +151,8 @@ def _parsed(call: Call, raw: RawObject, old: Object | None) -> Object:
 
 
 def _defaulted(call: Call, raw: RawObject) -> RawObject:
+    if call.resource.kind == CRD:
+        return with_definition_defaults(raw)
     return default_object(raw, call.engine.world.features)
 
 

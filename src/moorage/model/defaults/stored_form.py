@@ -14,7 +14,7 @@ from moorage.model.quantity import Quantity, RawQuantity, quantity
 from moorage.model.schema import Field, type_named
 
 _Convert: TypeAlias = Callable[[Any], Any]
-_ZEROS = {"string": "", "boolean": False, "int32": 0, "int64": 0, "int-or-string": 0, "quantity": "0"}
+ZEROS = {"string": "", "boolean": False, "int32": 0, "int64": 0, "int-or-string": 0, "quantity": "0"}
 
 
 @cache
@@ -22,7 +22,7 @@ def stored_form(type_name: str, untouched: str = "") -> Callable[[RawObject], Ra
     fields = {name: field for name, field in type_named(type_name).fields.items() if name != untouched}
     short_name = type_name.rpartition(".")[2]
     written = {name: field for name, field in fields.items() if field.zero == "written" and not field.layers}
-    constants = {name: _ZEROS[field.type] for name, field in written.items() if field.type in _ZEROS}
+    constants = {name: ZEROS[field.type] for name, field in written.items() if field.type in ZEROS}
     constants |= {name: value for name, value in CONSTANTS.get(short_name, {}).items() if name in fields}
     structs = [name for name, field in written.items() if "." in field.type]
     # A default also replaces the zero of a field that is not a pointer.
@@ -65,7 +65,7 @@ def _converter(field: Field, layers: tuple[str, ...], rounds: bool) -> _Convert:
     if not layers:
         if field.type == "quantity":
             return _to_thousandths if rounds and field.layers else _canonical
-        zero = _ZEROS.get(field.type)
+        zero = ZEROS.get(field.type)
         return stored_form(field.type) if "." in field.type else lambda value: zero if value is None else value
     inner = _converter(field, layers[1:], rounds)
     if layers[0] == "list":

@@ -69,7 +69,7 @@ def differences(old: Any, new: Any, layout: Layout, path: Path = ()) -> Iterator
     if old is new or old == new:
         return
     before, after = _parts(old, layout), _parts(new, layout)
-    if (before is None or after is None) and not layout.always_there:
+    if after is None or (before is None and old is not None):
         yield path, new is ABSENT
     before, after = before or {}, after or {}
     for step in before | after:

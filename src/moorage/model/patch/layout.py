@@ -7,8 +7,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from moorage.model.defaults.stored_form import ZEROS
 from moorage.model.objects import RawObject
-from moorage.model.schema import Field, type_named, type_of
+from moorage.model.schema import Field, Type, type_named, type_of
 
 _KEY_DEFAULTS = {"core.v1.ContainerPort": {"protocol": "TCP"}, "core.v1.ServicePort": {"protocol": "TCP"}}
 
@@ -22,7 +23,6 @@ class Layout(Struct, frozen=True, eq=False):
     atomic: bool = False
     strategy: str = ""
     merge_key: str = ""
-    always_there: bool = False
 
     @property
     def item(self) -> "Layout":
@@ -61,13 +61,27 @@ def _of_field(field: Field) -> Layout:
         atomic=field.atomic or layout.atomic,
         strategy=field.strategy,
         merge_key=field.merge_key,
-        always_there=field.zero == "written" and bool(field.message) and not field.layers,
     )
+
+
+def blank_like(raw: RawObject) -> RawObject:
+    """What an object of this kind holds before anyone has set a field."""
+    known = type_of(str(raw.get("apiVersion")), str(raw.get("kind")))
+    return {"metadata": {}} | (_blank(known) if known else {})
+
+
+@cache
+def _blank(known: Type) -> RawObject:
+    return {
+        name: None if field.layers else _blank(field.message) if field.message else ZEROS.get(field.type)
+        for name, field in known.fields.items()
+        if field.zero == "written"
+    }
 
 
 def custom_layout(schema: RawObject) -> Layout:
     """Of a custom resource with this openAPIV3Schema."""
-    root, metadata = _of_schema(schema), replace(_of_type("meta.v1.ObjectMeta"), always_there=True)
+    root, metadata = _of_schema(schema), _of_type("meta.v1.ObjectMeta")
     return Layout(lambda name: metadata if name == "metadata" else root.declared(name))
 
 

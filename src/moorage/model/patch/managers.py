@@ -8,7 +8,7 @@ from msgspec import Struct
 from moorage.model.errors import FieldError, Refusal
 from moorage.model.objects import RawObject
 from moorage.model.patch.fields import Path, differences, from_tree, merged, spelled, stated, to_tree, without
-from moorage.model.patch.layout import Layout
+from moorage.model.patch.layout import Layout, blank_like
 from moorage.model.patch.three_way import last_applied, recording_itself
 from moorage.model.timestamps import timestamp
 
@@ -45,7 +45,7 @@ class Writer(Struct, frozen=True):
         shares = _shares(given or (old["metadata"].get("managedFields") if old else None))
         if old is not None and not shares:  # tracking starts at creation, or at the first apply
             return _recorded(new, {})
-        changed, removed = self._compare(old or {}, new)
+        changed, removed = self._compare(old or blank_like(new), new)
         for share in shares.values():
             share.paths -= changed | removed
         if changed:
@@ -57,7 +57,7 @@ class Writer(Struct, frozen=True):
         live, me = old or {"metadata": {}}, Manager(self.name, "Apply", self.subresource)
         shares = _shares(live["metadata"].get("managedFields"))
         if old is not None and not shares:
-            shares[Manager("before-first-apply", "Update")] = self._share(self._compare({}, old)[0], old)
+            shares[Manager("before-first-apply", "Update")] = self._share(self._compare(blank_like(old), old)[0], old)
         previous = shares.pop(me, None)
         mine = self._ownable(stated(configuration, self.layout))
         owned = _with_parents(mine.union(*(share.paths for share in shares.values())))
