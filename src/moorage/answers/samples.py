@@ -4,11 +4,13 @@ import numpy as np
 
 from moorage.controllers.workloads.templates import template_of
 from moorage.engine import Engine
+from moorage.engine.changes.joining import PASSING_TAINTS
 from moorage.model.decoding import parse
 from moorage.model.defaults.pods import template_spec
 from moorage.model.objects import Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import HOSTNAME, PodTerm
+from moorage.model.taints import Taint
 from moorage.scheduler.arrays import Mask
 from moorage.scheduler.attempt import passing
 from moorage.scheduler.plugin import SchedulerError, Unschedulable
@@ -31,6 +33,11 @@ def bare_pod(template: RawObject, namespace: str) -> Object:
     metadata = {field: given[field] for field in ("labels", "annotations") if given.get(field)}
     metadata |= {"generateName": "extra-", "namespace": namespace}
     return parse({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]})
+
+
+def is_lasting(taint: Taint) -> bool:
+    """Set by an admin, not by a node's state or an autoscaler."""
+    return not taint.key.startswith(PASSING_TAINTS)
 
 
 def repels_itself(pod: Pod) -> list[PodTerm]:

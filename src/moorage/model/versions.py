@@ -132,6 +132,14 @@ class Features:
         shown = {gate: kind for kind in kinds for gate in _EVIDENCE.get(kind, ())}
         return {g: kind for g, kind in shown.items() if self.knows(g) and not self[g] and g not in self.chosen}
 
+    def carried_to(self, version: str) -> dict[str, bool]:
+        """The chosen gates that a later version still lets one choose."""
+        column = VERSIONS.index(version)
+        return {gate: on for gate, on in self.chosen.items() if gate in _GATES and _GATES[gate][column] in "+-"}
+
+    def turned_on_since(self, earlier: "Features") -> list[str]:
+        return [gate for gate in _GATES if self[gate] and not earlier[gate]]
+
     def with_every_gate(self) -> "Features":
         return self.turning_on(_GATES)
 

@@ -11,7 +11,7 @@ class Program:
     def __init__(self) -> None:
         import highspy
 
-        self._highspy, self._highs = highspy, highspy.Highs()
+        self._highspy, self._highs = highspy, highspy.Highs()  # type: ignore[no-untyped-call]
         self._highs.silent()
         self._highs.setOptionValue("mip_max_nodes", _MOST_BRANCHES)
         self._highs.setOptionValue("threads", 1)

@@ -24,7 +24,7 @@ MOST_NODES = 20_000
 MOMENT = 2**-10  # for which a new node stays cordoned
 # A node, then the objects that come with it. Its name stands in them wherever the new node's is to.
 Blueprint: TypeAlias = list[RawObject]
-_PASSING_TAINTS = (PREFIX, "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/")
+PASSING_TAINTS = (PREFIX, "ToBeDeletedByClusterAutoscaler", "DeletionCandidateOfClusterAutoscaler", "karpenter.sh/")
 _SLICES_BY_NODE = Index(lambda obj: (obj.spec.get("nodeName"),))
 
 
@@ -34,7 +34,7 @@ def blueprint_of_manifest(node: Object) -> Blueprint:
 
 def blueprint_like(store: Store, node: Node) -> Blueprint:
     """A fresh node of the same make, with its drivers, its devices and the pods that no controller here would add."""
-    taints = [taint for taint in node.spec.get("taints") or () if not taint["key"].startswith(_PASSING_TAINTS)]
+    taints = [taint for taint in node.spec.get("taints") or () if not taint["key"].startswith(PASSING_TAINTS)]
     status = {field: value for field, value in node.status.items() if field in ("capacity", "allocatable", "nodeInfo")}
     status["conditions"] = [condition(*healthy) for healthy in HEALTHY.items()]
     status |= {"declaredFeatures": list(node.declared_features)} if node.declared_features else {}
