@@ -4,13 +4,13 @@ from collections import Counter
 from random import Random
 
 import pytest
-from builders import ZONE, apart_from, budget, deployment, node, priority_class, spread
+from builders import REQUIRED, ZONE, apart_from, budget, deployment, near, node, priority_class, spread
 from playing import daemon_set, job, next_version, rolling, scripted, stateful_set
 
 from moorage import Assumptions, Cluster
 from moorage.answers.flags import applying
 from moorage.engine import changes
-from moorage.model.effects import Evict
+from moorage.model.effects import Bind, Evict
 
 APPS = ("a", "b", "c", "d")
 
@@ -19,6 +19,8 @@ def random_workload(random, app):
     rules = [
         {},
         {"affinity": apart_from(app)},
+        {"affinity": apart_from(random.choice(APPS), ZONE)},
+        {"affinity": {"podAffinity": {REQUIRED: [near(random.choice(APPS), ZONE)]}}},
         {"topologySpreadConstraints": [spread(app)]},
         {"priorityClassName": "high"},
     ]
@@ -69,6 +71,14 @@ class Referee:
             assert len(healthy) >= self.floors.get(app, 0)
 
 
+def check(engine):
+    engine.scheduler.check()
+    if engine.scheduler.queue.parked:  # none of them has missed its chance
+        twin = engine.fork()
+        twin.scheduler.retry_all()
+        assert not any(isinstance(decision, Bind) for decision in twin.scheduler.decide())
+
+
 def play(seed):
     random = Random(seed)
     floors = {app: random.randint(1, 3) for app in APPS[1:]}
@@ -87,12 +97,12 @@ def play(seed):
     for turn in range(2, 10):
         cluster.begin(random_change(random, turn))
         for _ in range(random.choice([2, 200])):
-            cluster.engine.scheduler.check()
+            check(cluster.engine)
             if not cluster.step():
                 break
         if cluster.engine.store.all("Drain.internal.moorage") or random.random() < 0.5:
             changes.play_out(cluster.engine)
-    cluster.engine.scheduler.check()
+    check(cluster.engine)
     return cluster, referee
 
 

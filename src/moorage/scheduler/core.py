@@ -8,10 +8,11 @@ import numpy as np
 from moorage.model.effects import Bind, Decision, Unplaced
 from moorage.model.errors import Doubt, InputError, Problem
 from moorage.model.node import Node
-from moorage.model.objects import RawObject
+from moorage.model.objects import Labels, RawObject
 from moorage.model.pod import GATED_MESSAGE, Pod
 from moorage.scheduler.attempt import Attempt
 from moorage.scheduler.configuration import layouts
+from moorage.scheduler.hints import Listeners, frees_only_shut_room, heeded_by
 from moorage.scheduler.placer import Placer
 from moorage.scheduler.plugin import Context, Plugin
 from moorage.scheduler.profile import PluginFactory, Profile
@@ -39,6 +40,7 @@ _ENABLING = frozenset(
         "VolumeAttachment",
     ]
 )
+_LEFT, _LEFT_SHUT = (Hope.ROOM | Hope.COMPANY).value, (Hope.SHUT_ROOM | Hope.COMPANY).value
 
 
 class Scheduler:
@@ -133,6 +135,8 @@ class Scheduler:
         if "Pod" in changes:
             news |= self._observe_pods(changes["Pod"])
         self._queue.wake(news, self._rank)
+        if news & Hope.COMPANY.value and self._queue.listeners:
+            self._queue.wake_listeners(_company_in(changes.get("Pod", ())), self._rank)
 
     def _observe_pods(self, changes: list[Change]) -> int:
         table, queue, news, filled = self.table, self._queue, 0, self._filled
@@ -171,10 +175,11 @@ class Scheduler:
 
     def _let_go(self, pod: Pod) -> int:
         freed = self.nominate(pod, "") or pod.node or pod.key in self.table.placed
+        shut = self._queue.parked and frees_only_shut_room(pod, self.world.store.node(pod.node))
         self._queue.drop(pod.key)
         self._queue.forgive(pod.key)
         self.placer.undo(pod)
-        return (Hope.ROOM | Hope.COMPANY).value if freed else 0
+        return (_LEFT_SHUT if shut else _LEFT) if freed else 0
 
     def _wait(self, old: Pod | None, pod: Pod) -> int:
         queue, key = self._queue, pod.key
@@ -224,6 +229,7 @@ class Scheduler:
     def retry_all(self) -> None:
         """Upstream's safety net, every five minutes."""
         self._queue.said.clear()
+        self._queue.listeners = Listeners()
         self._queue.wake(Hope.ANYTHING, self._rank)
 
     def next_retry(self) -> float | None:
@@ -283,11 +289,22 @@ class Scheduler:
                 if other.shape.priority < pod.shape.priority:
                     self.nominate(other, "")
                     queue.push(other, self._rank(other))
-        queue.park(pod.key, int(hope))
+        queue.park(pod.key, self._narrow(decision, int(hope)))
         said, queue.said[pod.key] = queue.said.get(pod.key), (decision.message, decision.nominated)
         return (
             said != queue.said[pod.key] or bool(decision.released) or any(v.deleted is None for v in decision.victims)
         )
+
+    def _narrow(self, decision: Unplaced, hope: int) -> int:
+        if not hope & _LEFT:
+            return hope
+        pod, shut_room = decision.pod, Hope.SHUT_ROOM.value
+        selectors = heeded_by(pod, self.profiles[pod.shape.rules.scheduler_name])
+        if selectors is None or decision.nominated or decision.outcome != "pending":
+            return hope | shut_room
+        self._queue.listeners.add(pod.key, selectors)
+        shares = pod.shape.volumes or pod.shape.claims  # a pod on any node may hold what it needs
+        return hope & ~_LEFT_SHUT | (shut_room if shares else 0)
 
     def check(self) -> None:
         """Raise AssertionError unless the arrays equal a rebuild from the store. Nothing may be in flight."""
@@ -301,6 +318,15 @@ class Scheduler:
             assert np.array_equal(table.used(resource)[ours], fresh.used(resource)[theirs]), resource
             assert np.array_equal(table.allocatable(resource)[ours], fresh.allocatable(resource)[theirs]), resource
         table.census.check(table.placed.values(), table.row_of)
+
+
+def _company_in(changes: Iterable[Change]) -> Iterable[Labels]:
+    moved = (pair for pair in changes if not all(pair) or _presence(pair[0]) != _presence(pair[1]))
+    return dict.fromkeys(pod.labels for pair in moved for pod in pair if pod is not None and pod.node)
+
+
+def _presence(pod: Pod) -> tuple[object, ...]:
+    return pod.uid, pod.node, pod.labels, pod.deleted, pod.finished
 
 
 def _prospects(old: Node | None, new: Node | None) -> int:

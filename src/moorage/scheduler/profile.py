@@ -12,7 +12,7 @@ from moorage.scheduler.arrays import EXCLUDED, Numbers
 from moorage.scheduler.configuration import BUILT_IN, Layout
 from moorage.scheduler.plugin import Context, Plugin, Rule, Unschedulable
 from moorage.scheduler.plugins.resources import NodeResourcesBalancedAllocation, NodeResourcesFit, device_backed
-from moorage.scheduler.ranking import Ranking
+from moorage.scheduler.ranking import Basis, Ranking
 from moorage.scheduler.view import View
 
 PluginFactory = Callable[[Context, RawObject], Plugin]
@@ -83,12 +83,18 @@ class Profile:
             self.points["filter"][name] = self.points["score"][name] = self.points["reserve"][name] = 1
         self.filters = {name: order for order, name in enumerate(self.points["filter"])}
         self.weights = self.points["score"]
+        own_defaults = self.arguments("PodTopologySpread").get("defaultConstraints")
+        self.is_ordinary = (
+            "NodeUnschedulable" in self.filters and not own_defaults and set(self.filters) <= set(BUILT_IN)
+        )
         self._shared = [n for n, plugin in self._plugins.items() if not plugin.per_pod and n != _BALANCE]
         self._always = [n for n, plugin in self._plugins.items() if plugin.per_pod and n != _FIT]
         self._for_volumes = [name for name in named if _MODULES.get(name) == "volumes"]
         self._for_devices = [name for name in named if _MODULES.get(name) == "devices"]
         self._plans: dict[Hashable, Plan | Unschedulable] = {}
         self._rankings: dict[Hashable, Ranking] = {}
+        self._bases: dict[tuple[str, ...], Basis] = {}
+        self._asked_before: set[Hashable] = set()
         self._stamp: Hashable = None
 
     def plugin(self, name: str) -> Plugin | None:
@@ -118,6 +124,7 @@ class Profile:
         if stamp != self._stamp:
             if self._stamp is None or stamp[0] != cast(Any, self._stamp)[0]:
                 self._rankings.clear()
+                self._bases.clear()
             self._plans.clear()
             self._stamp = stamp
         key = pod.shape.rules, pod.namespace, pod.labels, pod.owners
@@ -139,7 +146,7 @@ class Profile:
         shape, names = pod.shape, self._always
         if shape.volumes:
             names = self._for_volumes + names
-        if shape.claims or (len(shape.demand.requests) and self._wants_devices(pod)):
+        if shape.claims or (self.context.store.all("DeviceClass") and self._wants_devices(pod)):
             names = [*self._for_volumes * bool(shape.volumes), *self._for_devices, *self._always]
         return self._prepare(names, pod) if names else ()
 
@@ -169,17 +176,30 @@ class Profile:
         key = demand.scored, *demand.requests.items()
         ranking = self._rankings.get(key)
         if ranking is None:
-            fit = cast(NodeResourcesFit, self._plugins.get(_FIT))
-            balancer = cast(NodeResourcesBalancedAllocation, self._plugins.get(_BALANCE))
-            ranking = Ranking(
-                self.context,
-                demand,
-                fit.prepare(pod) if _FIT in self.filters else None,
-                (fit, self.weights[_FIT]) if _FIT in self.weights else None,
-                (balancer, self.weights[_BALANCE]) if _BALANCE in self.weights else None,
-            )
-            if not ranking.volatile:
-                if len(self._rankings) * max(len(self.context.table), 1000) > _CACHED_CELLS // 8:
-                    del self._rankings[next(iter(self._rankings))]
-                self._rankings[key] = ranking
+            asked = tuple([resource for resource, amount in demand.requests.items() if amount])
+            basis = self._bases.get(asked) or self._basis(asked)
+            ranking = Ranking(basis, pod)
+            if not basis.volatile:
+                # Keeping one that never serves again would only push warm memory out of the processor's cache.
+                if key in self._asked_before:
+                    if len(self._rankings) * max(len(self.context.table), 1000) > _CACHED_CELLS:
+                        del self._rankings[next(iter(self._rankings))]
+                    self._rankings[key] = ranking
+                elif len(self._asked_before) > 8 * _MOST_CACHED:
+                    self._asked_before.clear()
+                self._asked_before.add(key)
         return ranking
+
+    def _basis(self, asked: tuple[str, ...]) -> Basis:
+        fit = cast(NodeResourcesFit, self._plugins.get(_FIT))
+        balancer = cast(NodeResourcesBalancedAllocation, self._plugins.get(_BALANCE))
+        basis = Basis(
+            self.context,
+            asked,
+            fit if _FIT in self.filters else None,
+            (fit, self.weights[_FIT]) if _FIT in self.weights else None,
+            (balancer, self.weights[_BALANCE]) if _BALANCE in self.weights else None,
+        )
+        if not basis.volatile:
+            self._bases[asked] = basis
+        return basis

@@ -5,8 +5,9 @@ from enum import IntFlag
 from heapq import heappop, heappush
 from typing import Any
 
-from moorage.model.objects import Key
+from moorage.model.objects import Key, Labels
 from moorage.model.pod import Pod
+from moorage.scheduler.hints import Listeners
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 10.0
 
@@ -18,7 +19,8 @@ class Hope(IntFlag):
     ROOM = 2  # a pod went
     COMPANY = 4  # a pod came, or began to leave
     OBJECTS = 8  # a claim, volume, slice, class or group changed
-    ANYTHING = 15
+    SHUT_ROOM = 16  # a pod went from a cordoned node
+    ANYTHING = 31
 
 
 class Queue:
@@ -27,6 +29,7 @@ class Queue:
         self.nominated: dict[Key, str] = {}
         self.said: dict[Key, tuple[str, str]] = {}  # the last message and nomination, which need no repeating
         self.parked: dict[Key, int] = {}
+        self.listeners = Listeners()
         self.backing_off: dict[Key, float] = {}
         self._failures: dict[Key, int] = {}
         self._due: set[Key] = set()
@@ -94,6 +97,12 @@ class Queue:
         if event & self._hoped:
             self._hoped &= ~event
             self._push_all([key for key, hope in self.parked.items() if hope & event], rank)
+
+    def wake_listeners(self, label_sets: Iterable[Labels], rank: Callable[[Pod], Any]) -> None:
+        """Pods with these labels came, went or began to leave."""
+        self._push_all([key for key in self.listeners.take(label_sets) if self.parked.get(key)], rank)
+        if not (self.parked or self._due):
+            self.listeners = Listeners()
 
     def end_backoffs(self, now: float, rank: Callable[[Pod], Any]) -> None:
         over = [key for key, time in self.backing_off.items() if time <= now]
