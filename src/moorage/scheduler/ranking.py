@@ -1,11 +1,12 @@
 """For one set of requests: which nodes have room, and their two resource scores, kept up to date row by row."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from moorage.model.demand import Demand
+from moorage.model.pod import Pod
 from moorage.scheduler.arrays import EXCLUDED, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context
 from moorage.scheduler.plugins.resources import (
@@ -24,40 +25,71 @@ from moorage.scheduler.table import HELD
 
 _ROWS_FOR_A_PASS = 400  # scoring one row alone costs about as much as this many in a pass over all
 _EVERY_ROW = ()
+_NEUTRAL = 1.5 * MAX_SCORE  # halved, the relative score of a pod that leaves the balance as it is
 
 
-class _Columns:
-    """The table's columns for some scored resources, as arrays and as cells. All rankings on them share these."""
+class Basis:
+    """The columns for pods that ask for the same resources, in any amounts: as arrays, and as cells for one row."""
 
-    def __init__(self, context: Context, scored: dict[str, int], balanced: Sequence[str]) -> None:
+    def __init__(
+        self,
+        context: Context,
+        asked: Sequence[str],
+        fit: NodeResourcesFit | None,
+        scorer: tuple[NodeResourcesFit, int] | None,
+        balancer: tuple[NodeResourcesBalancedAllocation, int] | None,
+    ) -> None:
+        self.context, self.table, self.volatile = context, context.table, False
         table, alive = context.table, context.table.alive
-        self.volatile = False  # devices count, and the table's log does not tell when they change
-
-        def columns(resource: str, used_as: str) -> tuple[Numbers, Numbers, Numbers]:
-            used, allocatable = table.used(used_as), table.allocatable(resource)
-            if device_backed(context, resource):
-                from moorage.scheduler.devices import totals
-
-                self.volatile, (devices, taken) = True, totals(context, resource)
-                used, allocatable = (
-                    np.where(allocatable > 0, used, taken),
-                    np.where(allocatable > 0, allocatable, devices),
-                )
-            return used, np.where(allocatable > 0, allocatable, np.inf), (allocatable > 0).astype(float)
-
-        fit = [columns(resource, HELD.get(resource, resource)) for resource in scored]
-        weights = [present * weight for (_, _, present), weight in zip(fit, scored.values(), strict=True)]
-        even = [columns(resource, resource) for resource in balanced]
-        partial = not all(present[alive].all() for _, _, present in even)
+        self.scorer, self.fit_weight = scorer or (None, 0)
+        plugin, self.balance_weight = balancer or (None, 0)
+        # A scalar resource counts only for pods that ask for it.
+        scored = {r: w for r, w in scorer[0].weights.items() if r in CORE_RESOURCES or r in asked} if scorer else {}
+        self.scored = list(scored)
+        self.balanced = [r for r in plugin.resources if r in CORE_RESOURCES or r in asked] if plugin else []
+        if not any(resource in asked for resource in self.balanced):
+            self.balance_weight = 0
+        self.relative = bool(plugin and plugin.relative and self.balance_weight)
+        self.limits = None if fit is None else fit.limits(asked)
+        self.fewest_pods = float(table.allocatable("pods").min(initial=np.inf))
+        parts = [self._columns(resource, HELD.get(resource, resource)) for resource in scored]
+        weights = [present * weight for (_, _, present), weight in zip(parts, scored.values(), strict=True)]
+        total = sum(weights, np.zeros(len(table)))
+        even = [self._columns(resource, resource) for resource in self.balanced]
         self.arrays: tuple[Any, ...] = (
-            [(used, allocatable, weight) for (used, allocatable, _), weight in zip(fit, weights, strict=True)],
-            np.maximum(sum(weights, np.zeros(len(table))), 1),
+            (
+                [(*part[:2], None if (w[alive] == 1).all() else w) for part, w in zip(parts, weights, strict=True)],
+                np.maximum(total, 1),
+                np.where(total > 0, float(MAX_SCORE), 0),  # the score of an empty node
+            ),
             [(used, allocatable) for used, allocatable, _ in even],
-            [present for _, _, present in even] if partial else None,
-            np.zeros(len(table)),  # the balance without the pod
+            None if all(present[alive].all() for _, _, present in even) else [present for _, _, present in even],
+            np.zeros(len(table)),  # the balance without the pod, less _NEUTRAL
+            [(table.used(resource), limit) for resource, limit in (self.limits or {}).items()],
         )
         self.cells = _cells(self.arrays)
-        self.clock = -1
+        self.most_touched = 4 + len(table) // _ROWS_FOR_A_PASS
+        self._nothing, self._clock = [0.0] * len(self.balanced), -1
+
+    def _columns(self, resource: str, used_as: str) -> tuple[Numbers, Numbers, Numbers]:
+        """Use, allocatable (infinite where there is none), and 1 where there is some."""
+        used, allocatable = self.table.used(used_as), self.table.allocatable(resource)
+        if device_backed(self.context, resource):
+            from moorage.scheduler.devices import totals
+
+            self.volatile = True  # the table's log does not tell when devices change
+            devices, taken = totals(self.context, resource)
+            used, allocatable = np.where(allocatable > 0, used, taken), np.where(allocatable > 0, allocatable, devices)
+        return used, np.where(allocatable > 0, allocatable, np.inf), (allocatable > 0).astype(float)
+
+    def refresh_balance(self, clock: int) -> None:
+        touched = self.table.touched_since(self._clock)
+        if touched is None or len(touched) > self.most_touched:
+            self.arrays[3][:] = _balance_with(ALL_ROWS, self.arrays, _EVERY_ROW, self._nothing) - _NEUTRAL
+        else:
+            for row in touched:
+                self.cells[3][row] = _balance_with(ONE_ROW, self.cells, row, self._nothing) - _NEUTRAL
+        self._clock = clock
 
 
 def _cells(nested: Any) -> Any:
@@ -67,111 +99,87 @@ def _cells(nested: Any) -> Any:
 
 
 class Ranking:
-    def __init__(
-        self,
-        context: Context,
-        demand: Demand,
-        fit: Fit | None,
-        scorer: tuple[NodeResourcesFit, int] | None,
-        balancer: tuple[NodeResourcesBalancedAllocation, int] | None,
-    ) -> None:
-        self._table = table = context.table
-        self.fit, requests = fit, demand.requests
-        self._scorer, self._fit_weight = scorer or (None, 0)
-        plugin, self._balance_weight = balancer or (None, 0)
-        # A scalar resource counts only for pods that ask for it.
-        scored = (
-            {r: w for r, w in scorer[0].weights.items() if r in CORE_RESOURCES or requests.get(r)} if scorer else {}
-        )
-        balanced = tuple(r for r in plugin.resources if r in CORE_RESOURCES or requests.get(r)) if plugin else ()
-        padded = requests | {"cpu": demand.scored[0], "memory": demand.scored[1]}
-        self._scored_requests = [padded.get(resource, 0) for resource in scored]
-        self._balanced_requests = [requests.get(resource, 0) for resource in balanced]
-        if not any(self._balanced_requests):
-            self._balance_weight = 0
-        self._relative = bool(plugin and plugin.relative and self._balance_weight)
-        key = (_Columns, *scored.items(), balanced)
-        self._columns = table.cached(key, lambda: _Columns(context, scored, balanced))
-        self.volatile = self._columns.volatile
-        if self.volatile:
-            self._columns = _Columns(context, scored, balanced)
-        self._room = [(table.used(r), request, fit.limits[r]) for r, request in fit.requests.items()] if fit else []
-        self._room_cells: Any = None
-        self._value: Numbers = np.empty(0)
+    def __init__(self, basis: Basis, pod: Pod) -> None:
+        self._basis, demand = basis, pod.shape.demand
+        requests = self._requests = demand.requests
+        padded = requests | {"cpu": demand.scored[0], "memory": demand.scored[1], "pods": 1}
+        self._scored = [float(padded.get(resource, 0)) for resource in basis.scored]
+        self._balanced = [float(requests.get(resource, 0)) for resource in basis.balanced]
+        self._needed = [float(requests.get(resource, 1)) for resource in basis.limits or ()]
+        self._value: Any = None
         self._clock = -1
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        limits = self._basis.limits
+        return (
+            Fit(self._basis.table, {name: self._requests.get(name, 1) for name in limits}, limits) if limits else None
+        )
 
     def value(self) -> Numbers:
         """Each node's weighted scores, or EXCLUDED if it has no room. Don't write to it."""
-        table = self._table
-        touched = table.touched_since(self._clock)
-        if self._relative:
-            self._refresh_balance()
-        if touched is None or len(touched) > 4 + len(table) // _ROWS_FOR_A_PASS:
-            value = self._value = self._total(ALL_ROWS, self._columns.arrays, _EVERY_ROW) + np.zeros(len(table))
-            for used, request, limit in self._room:
-                np.putmask(value, overflows(used, request, limit), EXCLUDED)
-        elif touched:
-            if self._room_cells is None:
-                self._room_cells = _cells(self._room)
+        basis = self._basis
+        table, value = basis.table, self._value
+        touched, clock = table.touched_since(self._clock), table.clock
+        if basis.relative:
+            basis.refresh_balance(clock)
+        if touched is None or len(touched) > basis.most_touched:
+            value = self._value = self._all_rows()
+        else:
+            cells = basis.cells
             for row in touched:
-                for used, request, limit in self._room_cells:
+                for (used, limit), request in zip(cells[4], self._needed):  # noqa: B905
                     if overflows(used[row], request, limit[row]):
-                        self._value[row] = EXCLUDED
+                        value[row] = EXCLUDED
                         break
                 else:
-                    self._value[row] = self._total(ONE_ROW, self._columns.cells, row)
-        self._clock = table.clock
-        return self._value
+                    value[row] = self._fit_score(ONE_ROW, cells, row) + self._balance_score(ONE_ROW, cells, row)
+        self._clock = clock
+        return value  # type: ignore[no-any-return]
+
+    def _all_rows(self) -> Numbers:
+        basis, arrays, full = self._basis, self._basis.arrays, None
+        value = self._fit_score(ALL_ROWS, arrays, _EVERY_ROW) if self._scored else np.zeros(len(basis.table))
+        value += self._balance_score(ALL_ROWS, arrays, _EVERY_ROW)
+        first = basis.table.most_pods < basis.fewest_pods  # the limit on pods comes first, and mostly cannot bind
+        for (used, limit), request in zip(arrays[4][first:], self._needed[first:], strict=True):
+            short = overflows(used, request, limit)
+            full = short if full is None else full | short
+        if full is not None and np.count_nonzero(full):
+            np.putmask(value, full, EXCLUDED)
+        return value  # type: ignore[no-any-return]
 
     def breakdown(self) -> dict[str, Any]:
         """The weighted scores that `value` summed, by plugin."""
-        arrays = self._columns.arrays
+        arrays = self._basis.arrays
         return {
             "NodeResourcesFit": self._fit_score(ALL_ROWS, arrays, _EVERY_ROW),
             "NodeResourcesBalancedAllocation": self._balance_score(ALL_ROWS, arrays, _EVERY_ROW),
         }
 
-    def _total(self, how: Arithmetic, columns: tuple[Any, ...], at: Any) -> Any:
-        total = self._fit_score(how, columns, at)
-        total += self._balance_score(how, columns, at)
-        return total
-
     def _fit_score(self, how: Arithmetic, columns: tuple[Any, ...], at: Any) -> Any:
-        if self._scorer is None or not self._scored_requests:
+        basis = self._basis
+        if basis.scorer is None or not self._scored:
             return 0
-        parts = [
-            (used[at] + request, allocatable[at], weight[at])
-            for (used, allocatable, weight), request in zip(columns[0], self._scored_requests, strict=True)
-        ]
-        score = self._scorer.score(how, parts, columns[1][at])
-        return score if self._fit_weight == 1 else score * self._fit_weight
+        score = basis.scorer.score(how, columns[0], self._scored, at)
+        return score if basis.fit_weight == 1 else score * basis.fit_weight
 
     def _balance_score(self, how: Arithmetic, columns: tuple[Any, ...], at: Any) -> Any:
-        if not self._balance_weight:
+        basis = self._basis
+        if not basis.balance_weight:
             return 0
-        score = _balance_with(how, columns, at, self._balanced_requests)
-        if self._relative:
-            score -= columns[4][at]
-            score += MAX_SCORE * 1.5
+        score = _balance_with(how, columns, at, self._balanced)
+        if basis.relative:
+            score -= columns[3][at]
             score *= 0.5
             score = how.floor(score)
-        return score if self._balance_weight == 1 else score * self._balance_weight
-
-    def _refresh_balance(self) -> None:
-        columns, table = self._columns, self._table
-        touched, nothing = table.touched_since(columns.clock), [0] * len(self._balanced_requests)
-        if touched is None or len(touched) > 4 + len(table) // _ROWS_FOR_A_PASS:
-            columns.arrays[4][:] = _balance_with(ALL_ROWS, columns.arrays, _EVERY_ROW, nothing)
-        else:
-            for row in touched:
-                columns.cells[4][row] = _balance_with(ONE_ROW, columns.cells, row, nothing)
-        columns.clock = table.clock
+        return score if basis.balance_weight == 1 else score * basis.balance_weight
 
 
-def _balance_with(how: Arithmetic, columns: tuple[Any, ...], at: Any, requests: Sequence[int]) -> Any:
+def _balance_with(how: Arithmetic, columns: tuple[Any, ...], at: Any, requests: Sequence[float]) -> Any:
     shares = []
-    for (used, allocatable), request in zip(columns[2], requests, strict=True):
+    for (used, allocatable), request in zip(columns[1], requests):  # noqa: B905
         share = used[at] + request
         share /= allocatable[at]
-        shares.append(how.at_most(share, 1))
-    return balance(how, shares, columns[3] and [present[at] for present in columns[3]])
+        shares.append(how.at_most(share, 1.0))
+    return balance(how, shares, columns[2] and [present[at] for present in columns[2]])

@@ -38,6 +38,7 @@ class NodeTable:
         self.nominees: dict[int, dict[Key, Pod]] = {}
         self.priorities: dict[int, int] = {}  # how many placed pods have each
         self.count = 0  # of nodes that exist
+        self.most_pods = 0  # that any node has ever had
         self.epoch = 0
         self.has_pod_terms = False
         self._census: Census | None = None
@@ -260,7 +261,7 @@ class NodeTable:
                     self.touch(row)
                 return old
             self.remove(key)
-        row = self.row(pod.node)
+        row = self.row_of.get(pod.node) or self.row(pod.node)
         self.placed[key] = self.pods[row][key] = pod
         self._charge(pod, row, 1)
         return old
@@ -288,7 +289,9 @@ class NodeTable:
         cpu, memory = demand.held
         cells[" cpu"][row] += sign * cpu
         cells[" memory"][row] += sign * memory
-        cells["pods"][row] += sign
+        count = cells["pods"][row] = len(self.pods[row])
+        if count > self.most_pods:
+            self.most_pods = count
         self.priorities[shape.priority] = self.priorities.get(shape.priority, 0) + sign
         if shape.rules.pod_terms:
             self.has_pod_terms = True

@@ -5,6 +5,7 @@ The formulas take either whole columns or one row's numbers, so that `Ranking` c
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -15,27 +16,39 @@ from moorage.model.demand import is_extended
 from moorage.model.objects import RawObject
 from moorage.model.pod import Pod
 from moorage.model.quantity import spell
-from moorage.scheduler.arrays import Mask
+from moorage.scheduler.arrays import Mask, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Plugin, Refused, Rule
+from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 
 CORE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
+_PERCENT = float(MAX_SCORE)
 _DEFAULT_RESOURCES = ({"name": "cpu"}, {"name": "memory"})
 
 
 class Arithmetic(Struct):
-    """What differs between numbers and arrays. For arrays, `floor` and `at_most` overwrite their first argument."""
+    """What differs between numbers and arrays. For arrays, all but `sqrt` and `pick` overwrite their first argument."""
 
     floor: Callable[[Any], Any]
+    ceil: Callable[[Any], Any]
+    size: Callable[[Any], Any]
     at_most: Callable[[Any, float], Any]
     sqrt: Callable[[Any], Any]
     pick: Callable[[Any, Any], Any]
 
 
-ONE_ROW = Arithmetic(math.floor, min, math.sqrt, lambda table, index: table[int(index)])
+@lru_cache(maxsize=16)
+def _filled(length: int, value: float) -> Any:
+    """NumPy's minimum is three times as fast against an array as against a number."""
+    return np.full(length, value)
+
+
+ONE_ROW = Arithmetic(math.floor, math.ceil, abs, min, math.sqrt, lambda table, index: table[int(index)])
 ALL_ROWS = Arithmetic(
-    lambda values: np.floor(values, out=values),
-    lambda values, most: np.minimum(values, most, out=values),
+    lambda values: np.floor(values, values),
+    lambda values: np.ceil(values, values),
+    lambda values: np.abs(values, values),
+    lambda values, most: np.minimum(values, _filled(len(values), most), out=values),
     np.sqrt,
     lambda table, index: table.take(index.astype(np.intp)),
 )
@@ -64,13 +77,8 @@ class Fit(Rule):
     name = "NodeResourcesFit"
     local = lists_all = True
 
-    def __init__(self, context: Context, requests: dict[str, int]) -> None:
-        self._table = table = context.table
-        self.requests = requests
-        self.limits = {resource: table.allocatable(resource) for resource in requests}
-        for resource in requests:
-            if device_backed(context, resource):  # where a node has none, devices stand in
-                self.limits[resource] = np.where(counted_classically(context, resource), self.limits[resource], np.inf)
+    def __init__(self, table: NodeTable, requests: dict[str, int], limits: dict[str, Numbers]) -> None:
+        self._table, self.requests, self.limits = table, requests, limits
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         for resource, request in self.requests.items():
@@ -145,43 +153,44 @@ class NodeResourcesFit(Plugin):
         self._ignored = set(args.get("ignoredResources") or ())
         self._ignored_groups = set(args.get("ignoredResourceGroups") or ())
 
-    def prepare(self, pod: Pod) -> Fit:
-        requests = {"pods": 1}
-        for resource, amount in pod.shape.demand.requests.items():
-            if amount and (resource in CORE_RESOURCES or not self._ignores(resource)):
-                requests[resource] = amount
-        return Fit(self.context, requests)
+    def prepare(self, pod: Pod) -> None:
+        """`Ranking` makes its rule."""
+
+    def limits(self, asked: Iterable[str]) -> dict[str, Numbers]:
+        """What each node allows of pods, and of each of these resources that is checked."""
+        limits = {r: self.table.allocatable(r) for r in ("pods", *asked) if r in CORE_RESOURCES or not self._ignores(r)}
+        for resource in limits:
+            if device_backed(self.context, resource):  # where a node has none, devices stand in
+                limits[resource] = np.where(counted_classically(self.context, resource), limits[resource], np.inf)
+        return limits
 
     def _ignores(self, resource: str) -> bool:
         return is_extended(resource) and (resource in self._ignored or resource.split("/")[0] in self._ignored_groups)
 
-    def score(self, how: Arithmetic, parts: Iterable[tuple[Any, Any, Any]], weight: Any) -> Any:
-        """`parts` has, for each resource, the use with the pod, allocatable (infinite for none) and the weight.
-
-        `weight` is their sum over the resources that the node has, and at least 1.
-        """
-        total = counted = 0
-        for used, allocatable, share in parts:
-            used *= MAX_SCORE
-            used /= allocatable
-            used = how.at_most(used, MAX_SCORE)
-            if self._strategy == "LeastAllocated":
-                # The free share rounds down, so the used one rounds up.
-                used *= -1
-                score = how.floor(used)
-                score += MAX_SCORE
-            elif self._strategy == "MostAllocated":
-                score = how.floor(used)
+    def score(self, how: Arithmetic, columns: tuple[Any, ...], requests: Iterable[float], at: Any) -> Any:
+        """`columns` are those of `Ranking`."""
+        parts, weight, full = columns
+        strategy, total, counted = self._strategy, None, 0
+        for (used, allocatable, share), request in zip(parts, requests):  # noqa: B905
+            score = used[at] + request
+            score *= _PERCENT
+            score /= allocatable[at]
+            # LeastAllocated rounds the free share down, so the used one rounds up.
+            score = (how.ceil if strategy == "LeastAllocated" else how.floor)(how.at_most(score, _PERCENT))
+            if strategy == "RequestedToCapacityRatio":
+                score = how.pick(self._line, score)
+                counted += (score > 0) * (1 if share is None else share[at])
+            if share is not None:
+                score *= share[at]
+            if total is None:
+                total = score
             else:
-                score = how.pick(self._line, how.floor(used))
-                counted += (score > 0) * share
-            score *= share
-            score += total
-            total = score
-        if self._strategy == "RequestedToCapacityRatio":
+                total += score
+        assert total is not None
+        if strategy == "RequestedToCapacityRatio":
             return how.floor(total / (counted + (counted == 0)) + 0.5)
-        total /= weight
-        return how.floor(total)
+        total /= weight[at]
+        return how.floor(total) if strategy == "MostAllocated" else full[at] - how.ceil(total)
 
 
 class NodeResourcesBalancedAllocation(Plugin):
@@ -194,10 +203,11 @@ class NodeResourcesBalancedAllocation(Plugin):
         """`Ranking` does its scoring."""
 
 
-def balance(how: Arithmetic, shares: Sequence[Any], present: Sequence[Any] | None) -> Any:
+def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -> Any:
     """100 if a node's resources are equally used. `present` tells which it has, unless every node has all."""
     if len(shares) == 2:
-        deviation = abs(shares[0] - shares[1])
+        shares[0] -= shares[1]
+        deviation = how.size(shares[0])
         deviation *= -0.5 if present is None else -0.5 * present[0] * present[1]
     else:
         present = present or [1] * len(shares)
@@ -210,6 +220,6 @@ def balance(how: Arithmetic, shares: Sequence[Any], present: Sequence[Any] | Non
         for share, there in zip(shares, present, strict=True):
             gap, seen = gap + share * (1 - 2 * seen), seen + there
         deviation = -(how.sqrt(squares / divisor) * (count != 2) + abs(gap) / 2 * (count == 2))
-    deviation += 1
-    deviation *= MAX_SCORE
+    deviation += 1.0
+    deviation *= _PERCENT
     return how.floor(deviation)
