@@ -68,3 +68,26 @@ def apart_from(app, key=HOST):
 
 def spread(app, key=ZONE, when="DoNotSchedule", **more):
     return near(app, key) | {"maxSkew": 1, "whenUnsatisfiable": when} | more
+
+
+def quota(name="compute", namespace=None, **hard):
+    return manifest("v1", "ResourceQuota", name, namespace, spec={"hard": hard})
+
+
+def gpus(node_name, count, taints=()):
+    devices = [{"name": f"gpu-{n}"} | ({"taints": list(map(taint, taints))} if taints else {}) for n in range(count)]
+    pool = {"name": node_name, "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": "gpu.example.com", "nodeName": node_name, "pool": pool, "devices": devices}
+    return manifest("resource.k8s.io/v1", "ResourceSlice", node_name, spec=spec)
+
+
+def gpu_claimant(name, replicas, **request):
+    """A Deployment whose pods each claim one of `gpus`, with its template and the class."""
+    wish = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": name} | request}]}}
+    return [
+        manifest("resource.k8s.io/v1", "DeviceClass", name, spec={}),
+        manifest("resource.k8s.io/v1", "ResourceClaimTemplate", name, spec={"spec": wish}),
+        deployment(
+            name, replicas, "100m", "128Mi", resourceClaims=[{"name": "gpu", "resourceClaimTemplateName": name}]
+        ),
+    ]

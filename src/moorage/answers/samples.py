@@ -1,15 +1,18 @@
 """What a workload's next pod would be, and the nodes that it could use."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from moorage.controllers.workloads.templates import template_of
 from moorage.engine import Engine
 from moorage.engine.changes.joining import PASSING_TAINTS
 from moorage.model.decoding import parse
 from moorage.model.defaults.pods import template_spec
+from moorage.model.effects import Bind, Unplaced
 from moorage.model.objects import Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import HOSTNAME, PodTerm
+from moorage.model.shape import Shape
 from moorage.model.taints import Taint
 from moorage.scheduler.arrays import Mask
 from moorage.scheduler.attempt import passing
@@ -30,8 +33,14 @@ def template_in(obj: Object) -> RawObject | None:
 def bare_pod(template: RawObject, namespace: str) -> Object:
     """It has no owner, and gets a new name each time that it is created."""
     given = template.get("metadata") or {}
-    metadata = {field: given[field] for field in ("labels", "annotations") if given.get(field)}
-    metadata |= {"generateName": "extra-", "namespace": namespace}
+    # With its Job's uid among its labels, the Job would adopt it.
+    labels = {key: value for key, value in (given.get("labels") or {}).items() if not key.endswith("controller-uid")}
+    metadata = {
+        "generateName": "extra-",
+        "namespace": namespace,
+        "labels": labels,
+        "annotations": given.get("annotations"),
+    }
     return parse({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]})
 
 
@@ -55,15 +64,34 @@ def one_to_a_node(pod: Pod) -> bool:
     return bool(pod.shape.rules.ports) or any(term.topology_key == HOSTNAME for term in repels_itself(pod))
 
 
-def open_nodes(engine: Engine, pod: Pod, claims: bool = False) -> Mask:
-    """The rows that no filter refuses for good, however many pods may come. Its own `claims` count if asked for."""
+def open_nodes(engine: Engine, pod: Pod) -> Mask:
+    """The rows that no filter refuses for good, however many pods may come."""
     table = engine.scheduler.fill()
     try:
-        attempt = engine.scheduler.attempt(pod)
-        lasting = [rule for rule in attempt.filters if not rule.helped_by_pods and (claims or rule not in attempt.own)]
+        lasting = [rule for rule in engine.scheduler.attempt(pod).filters if not rule.helped_by_pods]
         return passing(lasting, View(table), table.alive)
     except (Unschedulable, SchedulerError):
         return np.zeros(len(table), dtype=bool)
+
+
+def without_claims(pod: Pod) -> Pod:
+    """What it shares with its siblings, whose claims and groups are others."""
+    return replace(pod, shape=Shape(pod.shape.spec | dict.fromkeys(("volumes", "resourceClaims", "schedulingGroup"))))
+
+
+def decide_alone(engine: Engine, pod: Pod) -> Bind | Unplaced:
+    """What the scheduler would decide, if this pod came first. Nothing is kept."""
+    scheduler = engine.scheduler
+    table, name = scheduler.fill(), pod.shape.rules.scheduler_name
+    profile = scheduler.profiles.get(name) or next(iter(scheduler.profiles.values()))
+    nominated = scheduler.suspend_nomination(pod)
+    decision = scheduler.placer.place(profile, pod, nominated)
+    if isinstance(decision, Bind):
+        scheduler.placer.undo(decision.pod)
+    if nominated:
+        scheduler.queue.nominated[pod.key] = nominated
+        table.nominate(pod, nominated)
+    return decision
 
 
 def asks(engine: Engine, pod: Pod) -> dict[str, int]:

@@ -5,6 +5,7 @@ from typing import Any, Literal, Unpack
 
 from moorage.answers.doubts import note_doubts
 from moorage.answers.result import Finding, Level, Result, Value
+from moorage.answers.samples import decide_alone
 from moorage.answers.sources import Options, read_sources, without_collector
 from moorage.engine import Engine, load
 from moorage.model.decisions import CONDITION_REASONS
@@ -47,7 +48,6 @@ def verify(sources: Any, **options: Unpack[Options]) -> Verify:
 
 
 def _comparisons(engine: Engine) -> Iterator[Comparison]:
-    engine.scheduler.fill()
     for pod in list(engine.scheduler.queue.pods.values()):
         condition = condition_of(pod.status, "PodScheduled") or {}
         if condition.get("status") != "False" or condition.get("reason") not in CONDITION_REASONS.values():
@@ -62,16 +62,9 @@ def _comparisons(engine: Engine) -> Iterator[Comparison]:
 
 def _judge(engine: Engine, pod: Pod) -> tuple[str, str]:
     """The reason and the message of its PodScheduled condition."""
-    scheduler = engine.scheduler
     if pod.shape.gated:
         return CONDITION_REASONS["gated"], GATED_MESSAGE
-    profile, nominated = scheduler.profiles[pod.shape.rules.scheduler_name], scheduler.suspend_nomination(pod)
-    decision = scheduler.placer.place(profile, pod, nominated)
-    if nominated:
-        scheduler.queue.nominated[pod.key] = nominated
-        scheduler.table.nominate(pod, nominated)
-    if isinstance(decision, Bind):
-        scheduler.placer.undo(decision.pod)
+    if isinstance(decision := decide_alone(engine, pod), Bind):
         return "", f"it fits on {decision.pod.node}"
     return CONDITION_REASONS[decision.outcome], decision.message
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from moorage.answers.capacity.solver import Program
-from moorage.answers.samples import asks, one_to_a_node, open_nodes, repels_itself
+from moorage.answers.samples import asks, one_to_a_node, open_nodes, repels_itself, without_claims
 from moorage.engine import Engine
 from moorage.model.pod import Pod
 
 
 def most_units(engine: Engine, mix: Sequence[tuple[Pod | None, int]]) -> int | None:
     """None if a member made no pod to judge by."""
-    pods, weights = [pod for pod, _ in mix if pod is not None], [weight for _, weight in mix]
+    pods, weights = [without_claims(pod) for pod, _ in mix if pod is not None], [weight for _, weight in mix]
     if len(pods) < len(mix):
         return None
     table, wants = engine.scheduler.fill(), [asks(engine, pod) for pod in pods]

@@ -75,7 +75,7 @@ def room_for(engine: Engine, members: list[Member], when: str, limit: int) -> Ro
     engine.doubts |= doubts
     if stop and stop.by == "nodes":
         bound = most_units(engine, [(filling.samples.get(m.title), m.weight) for m in members])
-        room.at_most = None if bound is None else max(bound, room.fits)
+        room.at_most = bound if bound is not None and bound >= room.fits else None  # a profile may ignore a resource
         if room.at_most != room.fits and when == "now":
             counts = [room.fits, *(_count_reordered(engine, members, limit, seed) for seed in (1, 2))]
             room.across_ties = min(counts), max(counts)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from moorage.answers.samples import bare_pod, template_in
-from moorage.answers.workloads import wanted_by
+from moorage.answers.workloads import Workloads, wanted_by
 from moorage.controllers.workloads.actions import scaled
 from moorage.engine import Engine
 from moorage.engine.changes import Scale
@@ -64,13 +64,12 @@ def _member(engine: Engine, target: str, weight: int, namespace: str) -> Member:
     if "/" not in target:
         return Member(f"a pod of {target}", weight, bare_pod(_sized(target), namespace or "default"))
     obj = find_object("--of", engine.store, target, namespace)
+    owner = engine.store.get(Workloads(engine.store)(obj))
+    obj = owner if owner is not None and template_in(owner) else obj  # it would adopt or delete further pods
     template = template_in(obj)
     if template is None or obj.kind == "DaemonSet":
         raise _refusal(target, f"a {obj.kind} has no number of pods to raise")
-    scalable = wanted_by(obj) is not None and obj.controller is None
-    if obj.kind == "ReplicaSet" and not scalable:
-        raise _refusal(target, "its owner sets its replicas")
-    return Member(obj.title, weight, bare_pod(template, obj.namespace), obj if scalable else None)
+    return Member(obj.title, weight, bare_pod(template, obj.namespace), None if wanted_by(obj) is None else obj)
 
 
 def _sized(text: str) -> RawObject:

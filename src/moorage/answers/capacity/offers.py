@@ -72,5 +72,5 @@ def inspect(engine: Engine, offer: Offer, pods: Sequence[Pod]) -> tuple[Counter[
             for daemon in (*engine.store.pods_on(name), *new):
                 left.subtract(daemon.demand.requests | {"pods": 1})
             free |= left
-            usable = [old or bool(open_nodes(engine, pod, True)[row]) for old, pod in zip(usable, pods, strict=True)]
+            usable = [old or bool(open_nodes(engine, pod)[row]) for old, pod in zip(usable, pods, strict=True)]
     return free, usable

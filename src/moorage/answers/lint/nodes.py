@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import cast
 
 import numpy as np
 
 from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding
-from moorage.answers.samples import asks, bare_pod, is_lasting, template_in
+from moorage.answers.samples import asks, bare_pod, decide_alone, is_lasting, template_in, without_claims
 from moorage.answers.subjects import Subject
 from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Engine
@@ -167,11 +168,9 @@ def _preempts(engine: Engine, subject: Subject) -> Iterator[Finding]:
     victims, verb = subject.victims, "it preempts"
     if not victims:
         with engine.trial(), suppress(Refusal):
-            pod = engine.create(bare_pod(template_in(subject.obj) or {}, subject.obj.namespace)).obj
-            since = len(engine.steps)
-            engine.settle()
-            actions = (step.action for step in engine.steps[since:])
-            victims = [v for one in actions if type(one) is Unplaced and one.pod.key == pod.key for v in one.victims]
+            pod = bare_pod(template_in(subject.obj) or {}, subject.obj.namespace)
+            decision = decide_alone(engine, without_claims(cast(Pod, engine.create(pod, dry_run=True).obj)))
+            victims = list(decision.victims) if isinstance(decision, Unplaced) else []
         verb = "its next pod would preempt"
     # Pods of negative priority are there to be preempted.
     if victims := [victim for victim in victims if victim.shape.priority >= 0]:

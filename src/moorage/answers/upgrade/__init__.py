@@ -34,8 +34,8 @@ def upgrade(sources: Any, to: str | None = None, **options: Unpack[Options]) -> 
         options["kubernetes_version"] = played.engine.world.features.version
         options["feature_gates"] = played.engine.world.features.chosen
     options["nodes"] = ()  # they are among the objects now
-    given, gates = options.get("kubernetes_version"), options.get("feature_gates")
-    shown, notes, doubts = choose_features(objects, given, gates)
+    given = options.get("kubernetes_version")
+    shown, notes, doubts = choose_features(objects, given, None)
     if not given and not any(text.startswith("Kubernetes ") for text in (*notes, *(d.subject for d in doubts))):
         options["kubernetes_version"] = VERSIONS[0]
         shown = Features(VERSIONS[0])
