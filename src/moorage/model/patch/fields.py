@@ -84,12 +84,14 @@ def merged(live: Any, wanted: Any, layout: Layout) -> Any:
         return wanted
     if isinstance(wanted, dict):
         return live | {name: merged(live.get(name), part, layout.child(name)) for name, part in wanted.items()}
-    # The configuration's order holds. Each other item stays ahead of the shared ones that it was ahead of.
+    # The configuration's order holds. Each other item stays ahead of the shared ones that it was ahead of,
+    # and all that are left come before the first shared one that has changed places.
     places = {step: place for place, step in enumerate(old)}
     others, shared = deque(step for step in old if step not in new), deque(step for step in new if step in old)
-    items = []
+    items, reached = [], 0
     for step, item in new.items():
-        while others and (not shared or places[others[0]] < places[shared[0]]):
+        reached = places[shared[0]] if shared and places[shared[0]] >= reached else len(old)
+        while others and places[others[0]] < reached:
             items.append(old[others.popleft()])
         items.append(merged(old[shared.popleft()], item, layout.item) if step in old else item)
     return items + [old[step] for step in others]

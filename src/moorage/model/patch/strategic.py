@@ -81,7 +81,8 @@ def _merge_lists(original: list[Any], patch: list[Any], layout: Layout) -> list[
             raise _malformed(f"unknown patch type: {directive} in map: {_spelled(item)}")
     if not original and not any(name.startswith("$") for item in given if isinstance(item, dict) for name in item):
         return given
-    merged = [item for item in original if identity(item, key) not in deleted]
+    original = [item for item in original if identity(item, key) not in deleted]
+    merged = list(original)
     places = _places(merged, key)
     for item in given:
         place = places.setdefault(identity(item, key), len(merged))
