@@ -1,5 +1,8 @@
 """What a workload's next pod would be, and the nodes that it could use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -92,6 +95,16 @@ def decide_alone(engine: Engine, pod: Pod) -> Bind | Unplaced:
         scheduler.queue.nominated[pod.key] = nominated
         table.nominate(pod, nominated)
     return decision
+
+
+@contextmanager
+def unscheduled(engine: Engine) -> Iterator[None]:
+    """Meanwhile the scheduler rests, so that new nodes stay empty."""
+    engine.scheduling = False
+    try:
+        yield
+    finally:
+        engine.scheduling = True
 
 
 def asks(engine: Engine, pod: Pod) -> dict[str, int]:

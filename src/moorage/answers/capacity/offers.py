@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from moorage import manifests
 from moorage.answers.flags import node_template
-from moorage.answers.samples import open_nodes
+from moorage.answers.samples import open_nodes, unscheduled
 from moorage.controllers.nodes.memos import JOINING
 from moorage.engine import Engine
 from moorage.engine.changes import joining
@@ -57,12 +57,8 @@ def inspect(engine: Engine, offer: Offer, pods: Sequence[Pod]) -> tuple[Counter[
     waiting, usable = set(engine.scheduler.queue.pods), [False] * len(pods)
     free: Counter[str] = Counter()
     for blueprint in offer.blueprints:
-        with engine.trial():
-            engine.scheduling = False  # the node must stay empty
-            try:
-                name = deliver(engine, {Offer(offer.shape, offer.price, [blueprint]): 1})[0]
-            finally:
-                engine.scheduling = True
+        with engine.trial(), unscheduled(engine):
+            name = deliver(engine, {Offer(offer.shape, offer.price, [blueprint]): 1})[0]
             if (node := engine.store.node(name)) is None:
                 raise InputError(
                     Problem(subject=f"--buy {offer.shape}", problem="it is no valid Node", fix="correct it")

@@ -6,7 +6,6 @@ from typing import Any, Literal, Unpack
 from msgspec.structs import replace
 
 from moorage.answers.drill.scenarios import Blow, Range, Scenario
-from moorage.answers.drill.spares import spares_for
 from moorage.answers.drill.workers import in_parallel
 from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding, Result
@@ -50,7 +49,8 @@ def drill(
                 progress("drilling", len(scenarios), len(blows))
         ranked = sorted(zip(scenarios, blows, strict=True), key=lambda pair: pair[0].harm, reverse=True)
         for scenario, blow in [pair for pair in ranked if pair[0].pending][:_MOST_SPARE_SEARCHES]:
-            scenario.spares = spares_for(stage, blow, scenario.pending)
+            if scenario.spares is None:
+                scenario.spares = stage.spares_for(blow, scenario.pending)
     scenarios = [scenario for scenario, _ in ranked]
     engine.doubts.update(dict.fromkeys(doubt for scenario in scenarios for doubt in scenario.doubts))
     findings = [*_merged(scenarios), *(replace(one, known=True) for one in stage.earlier)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from moorage.answers.drill.spares import fewest, might_help, models_for
 from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding, Value
@@ -11,7 +12,7 @@ from moorage.answers.story import Readiness
 from moorage.answers.workloads import title_of
 from moorage.engine import Engine
 from moorage.engine.changes import Change, Drain, Fail, play_out
-from moorage.model.effects import Bind
+from moorage.model.effects import Bind, Unplaced
 from moorage.model.errors import Doubt
 from moorage.model.objects import Key
 
@@ -88,7 +89,7 @@ class Range:
             mark_known([one for one in found if one.rule != "short"], self._refused)
             short = {dip.workload for dip in dips if dip.after < dip.before}
             breaks = [one for one in found if not one.known and (one.rule != "short" or one.subject in short)]
-            return Scenario(
+            scenario = Scenario(
                 name=f"{blow.how} {blow.unit} {blow.value}",
                 nodes=len(blow.nodes),
                 moved=sum(type(action) is Bind for action in outcomes.last.values()),
@@ -98,6 +99,16 @@ class Range:
                 dips=dips,
                 doubts=tuple(engine.doubts)[known_doubts:],
             )
+            if scenario.pending and blow.unit == "zone" and not preparations:
+                stuck = {one.pod.shape: one.pod for one in outcomes.waiting() if isinstance(one, Unplaced)}
+                scenario.spares = None if might_help(engine, self._models(blow), stuck.values()) else ()
+            return scenario
+
+    def spares_for(self, blow: Blow, pending: int) -> tuple[str, ...]:
+        return fewest(self._models(blow), pending, lambda added: not self.play(blow, added).pending)
+
+    def _models(self, blow: Blow) -> list[str]:
+        return models_for(self.engine.store, blow.nodes, blow.unit == "zone")
 
     def _outages(self, series: dict[Key, list[tuple[float, int]]], told: set[str]) -> Iterator[Finding]:
         for key, points in series.items():
