@@ -123,7 +123,7 @@ def test_a_permit_that_never_comes_is_a_doubt(pods, doubts):
 
 
 def test_wrong_arguments_are_bad_input():
-    with pytest.raises(moorage.InputError, match="the arguments of GpuPacking are wrong.*colour"):
+    with pytest.raises(moorage.InputError, match=r"the arguments of GpuPacking are wrong.*colour"):
         moorage.plan([configuration(profiles=[enabling("GpuPacking", colour="red")]), *NODES, pod("web")])
 
 

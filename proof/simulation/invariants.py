@@ -1,4 +1,4 @@
-"""What must hold whatever goes wrong. It is judged from the server's objects alone, with none of the scheduler's code."""
+"""What must hold whatever goes wrong. It is judged from the server's objects, with none of the scheduler's code."""
 
 from collections import Counter
 

@@ -19,7 +19,8 @@ class GpuPacking(Plugin):
         # A GPU is stranded if its share of the node's CPU or memory is taken.
         stranded = (idle - np.minimum(share_left("cpu"), share_left("memory"))).clip(0, 1)
         plenty = self._plenty(nodes) if self.resource in pod.demand.requests else 1
-        return 100 * (1 - idle / 2) * (1 - stranded) * plenty
+        scores: Numbers = 100 * (1 - idle / 2) * (1 - stranded) * plenty
+        return scores
 
     def _plenty(self, nodes: Nodes) -> Numbers:
         """From 0 to 1, how many GPUs of each node's model are free. Scarce models are left to pods that insist."""
