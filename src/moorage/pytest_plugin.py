@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from moorage import Cluster
     from moorage.sandbox.server import Server
 
+# These try changes out and undo them, which would give objects new versions behind the watches' backs.
+_QUESTIONS = ("plan", "played", "why")
+
 
 class RunningSandbox:
     """One cluster with two doors: `kubeconfig` for any client, and `cluster` for Python."""
@@ -30,7 +33,8 @@ class _TakingTurns:
         self._server, self._cluster = server, Cluster.around(server.sandbox.engine)
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._cluster, name)
+        with self._server.paused():
+            found = getattr(self._cluster.fork() if name in _QUESTIONS else self._cluster, name)
         if not callable(found):
             return found
 
@@ -44,7 +48,7 @@ class _TakingTurns:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    options = "nodes, kubernetes_version, feature_gates, speed, scheduler, ready_after, stop_after"
+    options = "nodes, kubernetes_version, feature_gates, speed, scheduler, ready_after, stop_after, jobs_take"
     config.addinivalue_line("markers", f"moorage(*sources, {options}): what the moorage_sandbox fixture starts with")
 
 

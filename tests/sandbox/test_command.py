@@ -30,6 +30,14 @@ def test_a_command_gets_a_kubeconfig_that_goes_with_it():
     assert not Path(done.stdout.strip()).parent.exists()
 
 
+def test_the_view_shows_the_cluster_as_it_is_now(tmp_path):
+    with sandbox(tmp_path / "config"), closing(Connection(tmp_path / "config")) as client:
+        client.call("POST", PODS, pod("latecomer", "64"))
+        page = client.send("GET", "/moorage/view")
+        assert page.getheader("Content-Type").startswith("text/html")
+        assert all(word in text for text in [page.read()] for word in (b"latecomer", b"kind-worker2"))
+
+
 def test_state_is_saved_when_the_process_is_ended(tmp_path):
     kubeconfig, state = tmp_path / "kubeconfig", tmp_path / "state.json"
     with (

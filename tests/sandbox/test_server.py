@@ -15,6 +15,7 @@ import pytest
 from builders import deployment, node, pod
 from sandbox_api import CLOCK, CONFIG_MAPS, MEDIA, NODES, PODS, Api, config_map
 
+import moorage
 from moorage.sandbox import history
 from moorage.sandbox.server import Server
 from moorage.sandbox.wire import LARGEST_BODY
@@ -125,6 +126,15 @@ def test_the_kubeconfig_and_the_cluster_are_one_cluster(moorage_sandbox, connect
     assert set(cluster.drain("a").placements().values()) == {"b", None}
     assert json.loads(events.readline())["object"]["metadata"]["name"] == "a"
     wait_for(lambda: not client.call("GET", f"{PODS}?fieldSelector=spec.nodeName%3Da")["items"], "empty node")
+
+
+@pytest.mark.moorage(pod("huge", "64"), pod("picky", nodeSelector={"disk": "ssd"}))
+def test_a_question_leaves_every_version_as_it_was(moorage_sandbox, connect):
+    client = connect()
+    before = [client.call("GET", url) for url in (NODES, PODS)]
+    assert "Insufficient cpu" in str(moorage_sandbox.cluster.why().to_dict())
+    assert len(moorage.plan(moorage_sandbox.cluster).to_dict()["pods"]) == 2
+    assert [client.call("GET", url) for url in (NODES, PODS)] == before
 
 
 def test_the_plugin_loads_nothing_heavy():

@@ -107,3 +107,12 @@ def test_a_cron_job_follows_the_clock_and_never_piles_up(api, annotations, state
     assert api.rows(JOBS) == []
     api.annotate(CLOCK, advance="65m")
     assert [row[1] for row in api.rows(JOBS)] == states
+
+
+def test_jobs_end_by_themselves_if_asked_to():
+    api = Api(pod("service"), jobs_take=30)
+    for name, annotations in (("plain", {}), ("own", {"moorage/runs-for": "1h"})):
+        api.create(manifest("batch/v1", "Job", name, spec=cron_job("", annotations)["spec"]["jobTemplate"]["spec"]))
+    api.annotate(CLOCK, advance="1m")
+    assert [row[:2] for row in api.rows(JOBS)] == [["own", "Running"], ["plain", "Complete"]]
+    assert api.rows(f"{PODS}/service")[0][2:4] == ["Running", "0"]

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -48,9 +48,10 @@ class _WithProgram(click.Command):
 @click.option("--context", help="The context of the cluster to copy.")
 @version_options
 @click.option("--save", type=_FILE, help="Save the whole state here at the end. Give it as a SOURCE to go on.")
-@click.option("--speed", type=click.FloatRange(0, 10_000), default=1, help="Cluster seconds a second; 0 stops time.")
+@click.option("--speed", type=float, default=1, help="Cluster seconds a second; 0 stops time.")
 @click.option("--ready-after", type=Duration(), help="Time from a pod's binding until it is Ready.  [default: 0s]")
 @click.option("--stop-after", type=Duration(), help="Time that a deleted pod takes to go.  [default: 0s]")
+@click.option("--jobs-take", type=Duration(), help="Time after which a Job's pods succeed.  [default: never]")
 @click.option("--no-scheduler", is_flag=True, help="Leave pods to a scheduler of yours.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any free one]")
 def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int, **given: Any) -> None:
@@ -85,8 +86,7 @@ def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int,
     gc.freeze()
     gc.set_threshold(50_000)  # a write may make thousands of pods, none of them garbage
     gc.enable()
-    for ending in _ENDINGS:
-        signal.signal(ending, signal.default_int_handler)
+    _on_ending(signal.default_int_handler)
     status = 0
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moorage-sandbox-")))
@@ -125,8 +125,7 @@ def _engine(
 
         copied = read_cluster(live_kubeconfig, context, redacted=True)
     objects = read_sources([*copied, *sources], nodes=nodes)
-    chosen = {name: seconds for name, seconds in times.items() if seconds is not None}
-    return found(objects, kubernetes_version, feature_gates, not no_scheduler, **chosen)
+    return found(objects, kubernetes_version, feature_gates, not no_scheduler, **times)
 
 
 def _page(engine: "Engine") -> str:
@@ -149,10 +148,15 @@ def _run(program: list[str], environment: dict[str, str]) -> int:
         problem = f"{program[0]} cannot be run: {error.strerror}"
         raise InputError(Problem(problem=problem, fix="check the command after --")) from None
     signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program, which the terminal tells itself
-    for ending in _ENDINGS:
-        signal.signal(ending, lambda number, _: process.send_signal(number))
+    _on_ending(lambda number, _: process.send_signal(number))
     status = process.wait()
     return status if status >= 0 else 128 - status
+
+
+def _on_ending(handler: Callable[[int, Any], object]) -> None:
+    for ending in _ENDINGS:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, handler)
 
 
 class _Inert(logging.Formatter):

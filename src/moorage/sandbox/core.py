@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from moorage.engine import Engine
+from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object
 from moorage.sandbox import upkeep
 from moorage.sandbox.catalog import Catalog
@@ -21,6 +22,8 @@ _log = logging.getLogger(__name__)
 
 class Sandbox:
     def __init__(self, engine: Engine, speed: float = 1.0, timer: Callable[[], float] = time.monotonic) -> None:
+        if not 0 <= speed <= FASTEST:
+            raise InputError(Problem(problem=f"the speed is {speed:g}", fix=f"choose one from 0 to {FASTEST}"))
         self.engine, self.store = engine, engine.store
         self.speed, self.timer = speed, timer
         self.state_file: Path | None = None

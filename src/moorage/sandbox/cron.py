@@ -14,6 +14,7 @@ from moorage.model.effects import Delete, WakeAt
 from moorage.model.errors import Doubt
 from moorage.model.objects import Key, Object, RawObject
 from moorage.model.timestamps import duration, seconds
+from moorage.sandbox.job_time import JOB_TIME
 from moorage.sandbox.wire import dig
 from moorage.store import World
 
@@ -83,7 +84,7 @@ def _reconcile(world: World, key: Key) -> Effects:
         return
     yield from _forget_old_jobs(world, cron_job)
     spec = cron_job.spec
-    ends = RUNS_FOR in dig(spec, "jobTemplate.spec.template.metadata.annotations", ())
+    ends = world.store.get(JOB_TIME) or RUNS_FOR in dig(spec, "jobTemplate.spec.template.metadata.annotations", ())
     # Pods that are not told when to end run for ever, and would pile up as they never do in a real cluster.
     if spec.get("suspend") or (not ends and unfinished(world, cron_job)):
         return

@@ -12,12 +12,14 @@ from moorage.controllers.nodes.lifecycle import HEALTHY, condition
 from moorage.engine import Engine, Rejected, load
 from moorage.engine.loading import choose_features
 from moorage.model.assumptions import Assumptions
-from moorage.model.decoding import parse, revised
+from moorage.model.decoding import memo, parse, revised
 from moorage.model.errors import InputError, Refusal
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject, clone, set_condition
+from moorage.model.timestamps import timestamp
 from moorage.model.versions import PATCH_LEVELS, Features
 from moorage.sandbox import kind, state
 from moorage.sandbox.catalog import CRD, kind_defined_by
+from moorage.sandbox.job_time import JOB_TIME
 from moorage.sandbox.services import with_addresses
 from moorage.sandbox.wire import dig, with_value
 
@@ -33,7 +35,8 @@ def found(
     kubernetes_version: str | None = None,
     feature_gates: Mapping[str, bool] | None = None,
     scheduler: bool = True,
-    **times: float,
+    jobs_take: float | None = None,
+    **times: float | None,
 ) -> Engine:
     """`times` are fields of `Assumptions`. By default pods start and stop at once."""
     version, gates = kubernetes_version, feature_gates
@@ -56,9 +59,12 @@ def found(
         given = {obj.key for obj in objects}
         objects[:0] = [obj for obj in map(parse, _furniture(objects)) if obj.key not in given]
     # With one seed, a sandbox would give out the uids that a dump of an earlier one holds.
-    assumptions, seed = replace(assumptions, **times), secrets.randbits(48)
+    seed = secrets.randbits(48)
+    assumptions = replace(assumptions, **{name: seconds for name, seconds in times.items() if seconds is not None})
     engine = load(objects, version, gates, assumptions=assumptions, now=now, complete=True, seed=seed)
     engine.scheduling = scheduler
+    if jobs_take is not None:
+        engine.store.put(memo(JOB_TIME, seconds=jobs_take))
     _allot_addresses(engine)
     for step in engine.steps:
         if isinstance(step.action, Rejected):
@@ -72,7 +78,7 @@ def reporting(node: RawObject, features: Features, now: float) -> RawObject:
         return node
     node = node | {"status": clone(node.get("status") or {})}
     for healthy in HEALTHY.items():
-        set_condition(node, condition(*healthy), now)
+        set_condition(node, condition(*healthy) | {"lastHeartbeatTime": timestamp(now)}, now)
     if dig(node, "status.nodeInfo.kubeletVersion"):
         return node
     blank = "bootID containerRuntimeVersion kernelVersion kubeProxyVersion machineID osImage systemUUID"

@@ -85,7 +85,8 @@ def _route(sandbox: Sandbox, request: Request, warnings: list[str]) -> Reply:
     if parts == ["version"]:
         return reply(discovery.version(features))
     if request.path == VIEW and sandbox.page is not None:
-        return Reply(sandbox.page(sandbox.engine).encode(), content_type="text/html; charset=utf-8")
+        # Trying out fixes rewrites objects, which would change their versions behind the watches' backs.
+        return Reply(sandbox.page(sandbox.engine.fork()).encode(), content_type="text/html; charset=utf-8")
     raise no_such_path()
 
 

@@ -6,7 +6,7 @@ from moorage.controllers import Controller, Effects, itself, needed_for
 from moorage.model.decoding import parse, with_status
 from moorage.model.effects import Create, Delete, Write
 from moorage.model.objects import Key, Object, set_condition
-from moorage.sandbox import cron
+from moorage.sandbox import cron, job_time
 from moorage.sandbox.catalog import CRD, kind_defined_by, with_definition_defaults
 from moorage.store import Change, World
 
@@ -24,7 +24,7 @@ _ESTABLISHED = (
 
 def controllers() -> list[Controller]:
     """With those that the first node would bring: a sandbox may start without one."""
-    return [*needed_for("Node"), cron.CONTROLLER, *_OWN]
+    return [*needed_for("Node"), cron.CONTROLLER, job_time.CONTROLLER, *_OWN]
 
 
 def _establish(world: World, key: Key) -> Effects:
