@@ -179,7 +179,7 @@ class NodeResourcesFit(Plugin):
             score = (how.ceil if strategy == "LeastAllocated" else how.floor)(how.at_most(score, _PERCENT))
             if strategy == "RequestedToCapacityRatio":
                 score = how.pick(self._line, score)
-                counted += (score > 0) * (1 if share is None else share[at])
+                counted += (score > 0) * (1.0 if share is None else share[at])
             if share is not None:
                 score *= share[at]
             if total is None:
@@ -210,7 +210,7 @@ def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -
         deviation = how.size(shares[0])
         deviation *= -0.5 if present is None else -0.5 * present[0] * present[1]
     else:
-        present = present or [1] * len(shares)
+        present = present or [1.0] * len(shares)
         count = sum(present)
         divisor = count + (count == 0)
         mean = sum(shares) / divisor
