@@ -35,7 +35,7 @@ _UNBOUND = Index(lambda obj: () if obj.view(claim_of).bound else (True,))
 _USERS = Index(lambda pod: pod.shape.volumes and [key for key, _ in claims_of(pod)])
 _NODE_LOCAL = ("local-path", "hostpath", "openebs.io/local", "topolvm")
 _SHARED = frozenset(("ReadWriteMany", "ReadOnlyMany"))
-_PROTECTIONS = {CLAIM: "kubernetes.io/pvc-protection", VOLUME: "kubernetes.io/pv-protection"}
+PROTECTIONS = {CLAIM: "kubernetes.io/pvc-protection", VOLUME: "kubernetes.io/pv-protection"}
 
 
 def reconcile(world: World, key: Key) -> Effects:
@@ -46,8 +46,8 @@ def reconcile(world: World, key: Key) -> Effects:
         yield from _ephemeral_claims(world, obj)
     elif obj.deleted is not None:
         in_use = _is_in_use(world.store, obj)
-        if _PROTECTIONS[obj.kind] in obj.finalizers and not in_use:
-            yield Write(without_finalizer(obj, _PROTECTIONS[obj.kind]))
+        if PROTECTIONS[obj.kind] in obj.finalizers and not in_use:
+            yield Write(without_finalizer(obj, PROTECTIONS[obj.kind]))
     elif obj.kind == VOLUME:
         yield from _volume(world, obj)
     elif not obj.view(claim_of).bound:
