@@ -1,6 +1,6 @@
 """Time `moorage sandbox`.
 
-    python -m benchmarks.sandbox beside [--nodes 1000]           start, memory and scaling, beside the real control plane
+    python -m benchmarks.sandbox beside [--nodes 1000]           start, memory and scaling, beside real Kubernetes
     python -m benchmarks.sandbox verbs [--nodes 50 500 5000]     get, list, watch and apply; --real adds the real one
 
 `beside` scales a Deployment to ten pods for each node. It favours the real control plane, which counts as ready when

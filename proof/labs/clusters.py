@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from proof.controlplane import GATES_FLAG, MINOR, ControlPlane, Object
+from proof.controlplane import GATES_FLAG, MINOR, ControlPlane, Object, free_port
 from proof.kubelet import Kubelets
 from proof.labs.admin import Cluster, Failure, Lab
 from proof.labs.parts import as_yaml
@@ -48,7 +48,12 @@ def live(nodes: Sequence[Object], home: Path) -> Iterator[Path]:
             plane.create(obj)
         plane.start_controllers(*CONTROLLERS)
         command = [MOORAGE, "scheduler", f"--kubeconfig={plane.kubeconfig}", "--scheduler-name=default-scheduler"]
-        with subprocess.Popen([*command, "--no-leader-elect"], stdout=subprocess.DEVNULL) as scheduler, Kubelets(plane):
+        with (
+            subprocess.Popen(
+                [*command, "--no-leader-elect", f"--health-address=127.0.0.1:{free_port()}"], stderr=subprocess.DEVNULL
+            ) as scheduler,
+            Kubelets(plane),
+        ):
             try:
                 yield plane.kubeconfig
             finally:

@@ -99,9 +99,14 @@ def custom_status_scale_and_schema(k: Cluster) -> None:
                   spec:
                     type: object
                     required: [size]
+                    x-kubernetes-validations: [{rule: "self.order == 'fifo' || self.size < 5"}]
                     properties:
                       size: {type: integer, minimum: 1}
-                      order: {type: string, enum: [fifo, lifo], default: fifo}
+                      order:
+                        type: string
+                        enum: [fifo, lifo]
+                        default: fifo
+                        x-kubernetes-validations: [{rule: self == oldSelf, message: is immutable}]
                   status: {type: object, properties: {size: {type: integer}}}
         """)
     k.run("wait --for=condition=Established crd/queues.example.com --timeout=20s")
@@ -112,7 +117,13 @@ def custom_status_scale_and_schema(k: Cluster) -> None:
     k.refuses("apply -f -", 'spec.size in body must be of type integer: "string"', queue(size="1"))
     k.refuses("apply -f -", 'Unsupported value: "any": supported values: "fifo", "lifo"', queue(size=1, order="any"))
     k.refuses("apply -f -", 'strict decoding error: unknown field "spec.sise"', queue(size=1, sise=2))
+    k.refuses(
+        "apply -f -", "spec: Invalid value: failed rule: self.order == 'fifo' || self", queue(size=5, order="lifo")
+    )
     k.run("apply --server-side -f -", queue(size=2))
+    k.refuses(
+        "apply --server-side -f -", 'spec.order: Invalid value: "lifo": is immutable', queue(size=2, order="lifo")
+    )
     state = "get queue jobs -o jsonpath='{.metadata.generation} {.spec} {.status}'"
     k.says(state, '1 {"order":"fifo","size":2}')
     k.run(

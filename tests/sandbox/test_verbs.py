@@ -3,6 +3,7 @@ import json
 import pytest
 from builders import budget, deployment, manifest, pod
 from sandbox_api import (
+    CLAIM,
     CLOCK,
     CONFIG_MAPS,
     DEPLOYMENTS,
@@ -150,8 +151,8 @@ def test_unread_lists_are_forgotten(api):
 
 
 def test_custom_resources_go_with_their_definition(api):
-    crd = definition("Queue", {"type": "object", "x-kubernetes-validations": [{"rule": "false"}]})
-    assert "does not evaluate x-kubernetes-validations" in api.send("POST", collection(crd), crd).warnings[0]
+    crd = definition("Queue", {"type": "object"})
+    api.create(crd)
     queue = manifest("example.com/v1", "Queue", "q", spec={})
     queue["metadata"]["finalizers"] = ["example.com/hold"]
     api.create(queue)
@@ -159,6 +160,41 @@ def test_custom_resources_go_with_their_definition(api):
     assert api.send("GET", path_of(queue)).code == 404
     api.create(crd)
     assert api.send("GET", path_of(queue)).code == 404
+
+
+def test_a_rule_that_we_cannot_evaluate_is_a_warning(api):
+    api.create(definition("Queue", {"type": "object", "x-kubernetes-validations": [{"rule": "unheardOf(self)"}]}))
+    queue = manifest("example.com/v1", "Queue", "q", spec={})
+    reply = api.send("POST", collection(queue), queue)
+    assert reply.code == 201
+    assert reply.warnings[0].startswith("moorage cannot tell: spec: unheardOf(self)")
+
+
+def test_a_claim_in_kinds_class_is_provisioned_and_stays_while_it_is_used(api):
+    claim = manifest("v1", "PersistentVolumeClaim", "data", spec=CLAIM)
+    api.create(claim)
+    api.create(pod("db", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]))
+    assert api.rows(path_of(claim))[0][1] == "Bound"
+    api.call("DELETE", path_of(claim))
+    assert api.rows(path_of(claim))[0][1] == "Terminating"
+    api.call("DELETE", f"{PODS}/db")
+    assert api.names(collection(claim)) == api.names("/api/v1/persistentvolumes") == []
+
+
+def test_a_stuck_namespace_can_be_finalized(api):
+    url = path_of(api.create(manifest("v1", "Namespace", "stuck", spec={"finalizers": ["example.com/hold"]})))
+    api.call("DELETE", url)
+    assert api.get(url)["spec"] == {"finalizers": ["example.com/hold"]}
+    api.call("PUT", f"{url}/finalize", api.get(url) | {"spec": {}})
+    assert api.send("GET", url).code == 404
+
+
+def test_a_signing_request_is_approved(api):
+    spec = {"request": "YQ==", "signerName": "example.com/a"}
+    request = api.create(manifest("certificates.k8s.io/v1", "CertificateSigningRequest", "bob", spec=spec))
+    approved = {"status": {"conditions": [{"type": "Approved", "status": "True"}]}}
+    api.call("PUT", f"{path_of(request)}/approval", request | approved)
+    assert api.rows(path_of(request))[0][-1] == "Approved"
 
 
 def test_a_webhook_is_not_called_and_the_client_is_told(api):

@@ -21,7 +21,7 @@ _SIZES: dict[type, tuple[str, str]] = {
 }
 
 
-def _schema_of(name: str, schema: RawObject) -> RawObject | None:
+def schema_of(name: str, schema: RawObject) -> RawObject | None:
     declared, others = (schema.get("properties") or {}).get(name), schema.get("additionalProperties")
     return declared if declared is not None else others if isinstance(others, dict) else None
 
@@ -38,7 +38,7 @@ def pruned(value: Any, schema: RawObject, path: str, unknown: list[str], default
     keeps_all = schema.get("x-kubernetes-preserve-unknown-fields") or schema.get("additionalProperties") is True
     kept = {}
     for name, part in value.items():
-        inner, below = _schema_of(name, schema), f"{path}.{name}".lstrip(".")
+        inner, below = schema_of(name, schema), f"{path}.{name}".lstrip(".")
         if (name in _EMBEDDED and schema.get("x-kubernetes-embedded-resource")) or (inner is None and keeps_all):
             kept[name] = part
         elif inner is None:
@@ -66,7 +66,7 @@ def violations(value: Any, schema: RawObject, path: str = "") -> Iterator[FieldE
             yield from violations(item, items, f"{path}[{place}]")
     elif isinstance(value, dict):
         for name, part in value.items():
-            if inner := _schema_of(name, schema):
+            if inner := schema_of(name, schema):
                 yield from violations(part, inner, f"{path}.{name}".lstrip("."))
         for name in schema.get("required") or ():
             if name not in value:

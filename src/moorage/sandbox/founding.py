@@ -51,6 +51,8 @@ def found(
     for config in configs:
         version, gates = version or config.version, {**config.feature_gates, **(gates or {})}
         objects += kind.nodes_of(config)
+    if configs and all(obj.kind != "StorageClass" for obj in objects):
+        objects.append(kind.storage_class())
     features = choose_features(objects, version, gates)[0]
     if problems := manifests.invalidities([obj for obj in objects if not (obj.uid and obj.created)], features):
         raise InputError(problems)

@@ -1,4 +1,4 @@
-"""`--jobs-take`: the pods of every Job are told when to end, so that what waits for one, as a helm hook does, goes on."""
+"""`--jobs-take`: the pods of every Job are told when to end, so that whoever waits for one, as helm does, goes on."""
 
 from collections.abc import Iterable
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, ValidationError, convert, field
 
 from moorage.manifests import documents, read
+from moorage.model.decoding import parse
 from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object, RawObject
 from moorage.model.versions import minor_version
@@ -34,6 +35,12 @@ class Config(Struct, rename="camel"):
 
 
 DEFAULT = Config(nodes=[_Node(), _Node("worker"), _Node("worker")])
+
+
+def storage_class() -> Object:
+    metadata = {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}}
+    head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": metadata}
+    return parse(head | {"provisioner": "rancher.io/local-path", "volumeBindingMode": "WaitForFirstConsumer"})
 
 
 def config_of(obj: Object) -> Config:

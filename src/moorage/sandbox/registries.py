@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from msgspec import json
-
 from moorage.model.errors import FieldError
 from moorage.model.kinds import forbidden, invalid
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
@@ -12,6 +10,7 @@ from moorage.sandbox import custom_schema
 from moorage.sandbox.call import Call
 from moorage.sandbox.catalog import CRD, with_definition_defaults
 from moorage.sandbox.cron import schedule_of
+from moorage.sandbox.custom_rules import broken_rules
 from moorage.sandbox.founding import reporting
 from moorage.sandbox.services import with_addresses
 from moorage.sandbox.wire import dig
@@ -27,8 +26,6 @@ def registered(call: Call, raw: RawObject, old: Object | None) -> RawObject:
         raise invalid(kind, name, errors)
     if call.resource.custom is None and any(dig(raw, path, 0) > MOST_REPLICAS for path in _COUNTS):
         raise forbidden(kind, name, f"the sandbox runs at most {MOST_REPLICAS:,} pods for one workload")
-    if kind == CRD and b'"x-kubernetes-validations"' in json.encode(raw.get("spec")):
-        call.warnings.append("the moorage sandbox does not evaluate x-kubernetes-validations")
     if kind == CRD:
         return with_definition_defaults(raw)
     if kind == "Service":
@@ -38,7 +35,10 @@ def registered(call: Call, raw: RawObject, old: Object | None) -> RawObject:
 
 def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldError]:
     if call.resource.custom is not None:
-        yield from custom_schema.violations(raw, call.resource.schema)
+        schema = call.resource.schema
+        yield from list(custom_schema.violations(raw, schema)) or broken_rules(
+            raw, old and old.raw, schema, call.warnings
+        )
     elif call.resource.kind == CRD:
         yield from _definition_errors(raw)
     elif call.resource.kind == "CronJob":
