@@ -12,9 +12,13 @@ from moorage.model.objects import Key, Object, RawObject, condition_of
 from moorage.model.pod import Pod
 
 _HARMLESS_AT_RUNTIME = ("Throttled", "CPUThrottled", "BackOff")
+RULES = (
+    *("pending", "gated", "rejected", "error", "stuck-rollout", "stuck-drain", "short", "lost"),
+    *("preemption", "data-lost", "absurd-memory", "no-room", "outage", "unused-taint"),
+)
 _SHOWN = 3
 _TELLING = frozenset((Unplaced, GroupVerdict, Delete, Evict, Event, Write, Update))
-_MOST_LOCATED = 200  # a line costs a search through its file
+_MOST_LOCATED = 500  # a line costs a search through its file
 
 
 def counted(number: int, noun: str) -> str:

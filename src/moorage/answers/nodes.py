@@ -20,7 +20,7 @@ class NodeUse(Value, kw_only=True):
 def node_use(engine: Engine) -> list[NodeUse]:
     table, uses = engine.scheduler.fill(), []
     names = [resource for resource in table.resources if not resource.startswith(" ")]
-    rows = list(zip(*(table.used(resource).astype(int).tolist() for resource in names), strict=True))
+    rows = list(zip(*(map(int, table.used(resource).tolist()) for resource in names), strict=True))
     for node in engine.store.nodes():
         amounts = rows[table.row_of[node.name]]
         requested = {name: amount for name, amount in zip(names, amounts, strict=True) if amount}

@@ -15,7 +15,7 @@ from moorage.answers.result import Finding
 from moorage.engine import Engine, Rejected, load
 from moorage.manifests.reading import flattened
 from moorage.model.assumptions import Assumptions
-from moorage.model.errors import InputError, Problem
+from moorage.model.errors import Doubt, InputError, Problem
 from moorage.model.objects import Object
 
 if TYPE_CHECKING:
@@ -76,6 +76,10 @@ class Played:
             changes = [replace(one, earlier=written) if isinstance(one, Apply) else one for one in changes]
         play(self.engine, changes, self.mark)
         note_doubts(self.engine, applied)
+        for gate, kind in self.engine.world.features.evident(obj.kind for obj in applied).items():
+            self.engine.doubts[Doubt(f"the {kind}", f"it does nothing unless the gate {gate} is on from the start")] = (
+                None
+            )
 
     def fork(self) -> "Played":
         twin = Played(self.engine.fork(), self.objects)
@@ -137,10 +141,12 @@ def play_sources(sources: Any, details: bool = False, need_nodes: bool = True, *
 def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
     version, gates = options.get("kubernetes_version"), options.get("feature_gates")
     try:
-        engine = load(objects, version, gates, assumptions=options.get("assumptions"), details=details)
+        coming = {obj.kind for change in options.get("changes") or () for obj in getattr(change, "objects", ())}
+        engine = load(objects, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
         _refuse_invalid(engine, objects)
         engine.progress = options.get("progress")
         engine.run()
+        engine.scheduler.fill()  # it decodes the last of a dump that any answer reads
     except (TypeError, ValueError, AttributeError, LookupError):
         if problems := manifests.misfits(objects):
             raise InputError(problems) from None

@@ -36,6 +36,7 @@ def output_options(command: Callable[..., "Result"]) -> Callable[..., Any]:
         from moorage import report
 
         result, rules = command(**values), ",".join(fail_on).split(",")
+        _check_rules(rules, result)
         context = click.get_current_context()
         if "moorage.bar" in context.meta:
             context.meta["moorage.bar"].close()
@@ -56,6 +57,16 @@ def output_options(command: Callable[..., "Result"]) -> Callable[..., Any]:
 
 
 _KEPT: list["Result"] = []  # freeing a large cluster would only delay the exit
+
+
+def _check_rules(rules: list[str], result: "Result") -> None:
+    """A misspelt rule would let everything pass."""
+    for rule in filter(None, rules):
+        from moorage.answers import findings, lint
+
+        known = {"error", "warning", "note", *findings.RULES, *lint.RULES, *(one.rule for one in result.findings)}
+        if rule not in known and not rule.startswith(("runtime/", "upgrade/")):
+            raise click.BadParameter(f"{rule} is none of {', '.join(sorted(known))}", param_hint="--fail-on")
 
 
 def _apply_baseline(result: "Result", path: Path) -> None:

@@ -27,7 +27,7 @@ class Api:
     def identified(self, obj: Object, prefix: str = "") -> Object:
         """With a name, a uid and a creation time. It keeps those that it has."""
         self.serial += 1
-        name = obj.name or self._fresh_name(obj, prefix or obj.raw["metadata"].get("generateName") or "")
+        name = obj.name or self._fresh_name(obj, prefix or (obj.raw.get("metadata") or {}).get("generateName") or "")
         uid = obj.uid or f"{self._uid_prefix}{self.serial:012x}"
         return obj.stamped(name, uid, self.world.now if obj.created is None else obj.created)
 

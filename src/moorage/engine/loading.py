@@ -1,6 +1,6 @@
 """From the sources' objects to an engine: what exists is a fact, and the rest is created through admission."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from moorage.engine.loop import Engine
@@ -31,13 +31,17 @@ def load(
     now: float | None = None,
     complete: bool = False,
     seed: int = 0,
+    coming: Collection[str] = (),
 ) -> Engine:
-    """Nothing has been played yet: call `run` or `settle`. The clock starts at `now`, or the sources' latest time."""
+    """Nothing has been played yet: call `run` or `settle`. The clock starts at `now`, or the sources' latest time.
+
+    `coming` are the kinds that will be applied later, which also show what gates are on.
+    """
     pods: list[Pod] = []
     others: list[Object] = []
     for obj in objects:
         (pods if type(obj) is Pod else others).append(obj)  # type: ignore[arg-type]
-    features, notes, doubts = choose_features(others, version, gates)
+    features, notes, doubts = choose_features(others, version, gates, coming)
     start = _latest_time(others, pods) if now is None else now
     world = World(Store(), features, assumptions or Assumptions(), start)
     engine = Engine(world, seed, details)
@@ -81,7 +85,7 @@ def _exists(obj: Object) -> bool:
 
 
 def choose_features(
-    objects: Sequence[Object], version: str | None, gates: Mapping[str, bool] | None
+    objects: Sequence[Object], version: str | None, gates: Mapping[str, bool] | None, coming: Collection[str] = ()
 ) -> tuple[Features, list[str], list[Doubt]]:
     """The version and gates to use, with what was assumed and what is in doubt."""
     notes: list[str] = []
@@ -101,7 +105,7 @@ def choose_features(
         elif shown:
             notes.append(f"Kubernetes {shown} was taken from {witness}")
     features = Features(version, gates)
-    evident = features.evident(dict.fromkeys(obj.kind for obj in objects))
+    evident = features.evident(sorted({obj.kind for obj in objects}.union(coming)))
     notes += [f"the gate {gate} was turned on, because the sources hold a {kind}" for gate, kind in evident.items()]
     for gate, on in features.chosen.items():
         if on and gate in UNMODELLED_GATES:

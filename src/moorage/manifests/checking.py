@@ -83,7 +83,9 @@ def _form(raw: RawObject) -> list[FieldError]:
         field = "kind" if api_version and isinstance(api_version, str) else "apiVersion"
         known = api_versions(kind) if isinstance(kind, str) else []
         return [FieldError(field, f"{field} is not set", f"add {field}{': ' + known[0] if known else ''}")]
-    schema = type_of(api_version, kind)
+    schema, metadata = type_of(api_version, kind), raw.get("metadata") or {}
+    if schema and isinstance(metadata, dict) and not (metadata.get("name") or metadata.get("generateName")):
+        return [FieldError("metadata.name", "it has no name", "give it one")]
     if schema is None:
         return _unserved(api_version, kind) or _misfits_of_metadata(raw)
     if kind not in PLACEMENT_KINDS:
@@ -120,7 +122,9 @@ def _unserved(api_version: str, kind: str) -> list[FieldError]:
     from difflib import get_close_matches
 
     names = {name.lower(): name for name in sorted(PLACEMENT_KINDS)}
-    return [FieldError("kind", message, f"write {names[name]}") for name in get_close_matches(kind.lower(), names, 1, 0.85)]
+    return [
+        FieldError("kind", message, f"write {names[name]}") for name in get_close_matches(kind.lower(), names, 1, 0.85)
+    ]
 
 
 def misfits(objects: Iterable[Object]) -> list[Problem]:

@@ -13,7 +13,9 @@ from moorage.manifests.limits import DEEPEST, Unreadable
 Item: TypeAlias = tuple[bytes | Raw, str, str]  # with the apiVersion and kind that a typed list gives it
 
 _START = re.compile(rb"\s*[\[{]\s*[\"{\]}]")
-_TEMPLATE = re.compile(r"^[^#\n]*?(\{\{-?\s*(\.[A-Z]|\$|if |include |range |with |template |toYaml |define |end\b))", re.M)
+_TEMPLATE = re.compile(
+    r"^[^#\n]*?(\{\{-?\s*(\.[A-Z]|\$|if |include |range |with |template |toYaml |define |end\b))", re.M
+)
 _TABLE = re.compile(r"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
 _DESCRIPTION = re.compile(r"\s*Name: {3,}\S")
 _SPACE = re.compile(r"\s*")
@@ -43,6 +45,7 @@ class File:
         except UnicodeError:
             raise _not_text() from None
         self._starts: list[tuple[int, int] | bytes | Raw | None] = []  # a line and column, or text to look for
+        self._last = 0, 0, 0  # an object's index, offset and line
 
     def items(self, progress: Callable[[int], None] | None = None) -> list[Item]:
         """Raises Unreadable."""
@@ -82,7 +85,9 @@ class File:
                 yield from list(_concatenated(text))
                 return
             except JSONDecodeError as error:
-                broken = Unreadable(f"this is not valid JSON: {error.msg}", error.lineno, "correct it, or save it again")
+                broken = Unreadable(
+                    f"this is not valid JSON: {error.msg}", error.lineno, "correct it, or save it again"
+                )
             except ValueError:
                 broken = Unreadable("it holds a number that is too long")
         from moorage.manifests import yaml_text
@@ -122,7 +127,11 @@ class File:
             text = b"\n".join(self._lines[line : line + _LONGEST_FRAGMENT]).decode()
             text = " " * column + text[column:]
         else:
-            line = self._data.count(b"\n", 0, self._data.find(start))
+            # Questions mostly come in the order of the file, so the search goes on from the last answer.
+            _, offset, line = self._last if self._last[0] <= index else (0, 0, 0)
+            found = self._data.find(start, offset)
+            line += self._data.count(b"\n", offset, found)
+            self._last = index, found, line
             text = bytes(start).decode(errors="replace").replace("\t", " ")
         return line + 1 + (line_of(text, path) if path else 0)
 

@@ -126,7 +126,10 @@ class _Reader:
                 self._checker.explain(bytes(data), origin, api_version, kind, error)
             else:
                 if obj.kind == "List.":
-                    self._add_items(File("", bytes(data)).items(), None)
+                    if isinstance(obj.raw.get("items"), list):
+                        self._add_file("", bytes(data))
+                    else:
+                        self._problems.append(Problem.about(obj, "a List needs items", "give a list", "items"))
                 elif (obj.uid and obj.created) or (not obj.api_version.startswith(_TOOLING) and check(obj)):
                     keep(obj)
             if len(self._problems) > _MOST_PROBLEMS:

@@ -12,7 +12,9 @@ from moorage.model.rules import HOSTNAME, ZONE
 
 _MOST_NODES = 100_000
 _SHAPE = re.compile(r"(?:(\d{1,9})x)?(.+)", re.ASCII)
-_FIX = "write COUNTxCPU,MEMORY, as in 3x4cpu,16Gi; then, if wanted, 2gpu, 110pods, 3zones, label=value, key=value:Effect"
+_FIX = (
+    "write COUNTxCPU,MEMORY, as in 3x4cpu,16Gi; then, if wanted, 2gpu, 110pods, 3zones, label=value, key=value:Effect"
+)
 _UNITS = {"cpu": "cpu", "gpu": "nvidia.com/gpu", "pod": "pods", "zone": "zones", "disk": "ephemeral-storage"}
 _AMOUNT = re.compile(rf"(\d[\w.]*?)({'|'.join(_UNITS)})s?", re.IGNORECASE)
 

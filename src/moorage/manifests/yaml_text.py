@@ -38,7 +38,9 @@ def _plain(text: str) -> Any:
         return text
     digits = text.replace("_", "")
     if _INTEGER.fullmatch(digits):
-        whole = int(digits, 8) if digits.lstrip("+-")[:2].isdigit() and digits.lstrip("+-")[0] == "0" else int(digits, 0)
+        whole = (
+            int(digits, 8) if digits.lstrip("+-")[:2].isdigit() and digits.lstrip("+-")[0] == "0" else int(digits, 0)
+        )
         if -(2**63) <= whole < 2**64:
             return whole
     if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
@@ -79,6 +81,8 @@ def values(text: str, progress: Callable[[int], None] | None = None) -> Iterator
         yield from _build(yaml.CBaseLoader(text).get_event, progress)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
+        if "nesting depth" in str(error.problem):
+            raise Unreadable.too_deep(line) from None
         raise Unreadable(f"this is not valid YAML: {error.problem}", line) from None
     except yaml.YAMLError:
         raise Unreadable("it holds control characters, so it is not YAML or JSON") from None

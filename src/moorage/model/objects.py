@@ -149,7 +149,7 @@ def clone(value: T) -> T:
 
 
 def _stamp(raw: RawObject, key: Key, uid: str, now: float) -> None:
-    metadata = raw["metadata"]
+    metadata = raw["metadata"] = raw.get("metadata") or {}
     metadata.update(name=key[2], uid=uid, creationTimestamp=timestamp(now))
     if key[1]:
         metadata["namespace"] = key[1]

@@ -16,6 +16,7 @@ Style: TypeAlias = Literal["binary", "decimal", "exponent"]
 
 _NANO = 10**9
 _LARGEST = (2**63 - 1) * _NANO
+_MOST_MILLI = _LARGEST // 10**6
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _DECIMAL_SUFFIX = {power: suffix for suffix, power in _DECIMAL.items()}
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
@@ -88,7 +89,7 @@ def quantity(raw: RawQuantity) -> Quantity:
 
 @lru_cache(maxsize=16384, typed=True)
 def milli(raw: RawQuantity | None) -> int:
-    return 0 if raw is None else quantity(raw).milli
+    return 0 if raw is None else max(min(quantity(raw).milli, _MOST_MILLI), -_MOST_MILLI)
 
 
 def amounts(resources: Mapping[str, RawQuantity | None] | None) -> Amounts:

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from moorage.model.objects import Labels
 from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm, Rules
-from moorage.model.selectors import SelectorIndex
+from moorage.model.selectors import Requirement, Selector, SelectorIndex
 from moorage.scheduler.arrays import Mask, Numbers, Rows
+from moorage.store.world import NAMESPACE_LABEL
 
 _TALLIED_CELLS = 20_000_000
 _FEW_DOMAINS = 8
@@ -36,6 +37,16 @@ class Cohort:
     def tags(self) -> set[Hashable]:
         ports = ((port.protocol, port.number) for port in self.rules.ports)
         return {None, self.namespace, *self.labels.items(), *self.terms, *ports}
+
+
+def _reach(term: PodTerm) -> Selector:
+    """For `terms_near`: the term's selector, and its namespaces as labels that no pod can have."""
+    scope = term.namespace_selector
+    if scope is None:
+        scope = Selector((Requirement(NAMESPACE_LABEL, "In", term.namespaces),))
+    elif term.namespaces:
+        return term.selector
+    return term.selector & Selector(tuple([replace(one, key=f" {one.key}") for one in scope.requirements]))
 
 
 def cohort_of(pod: Pod) -> Cohort:
@@ -109,10 +120,14 @@ class Census:
         for tally, weight in cohort.tallies:
             tally.bump(row, weight * sign)
 
+    def terms_near(self, labels: Labels, namespace: Labels) -> Iterable[PodTerm]:
+        """At least those terms of placed pods that match a pod with these labels, in a namespace with those."""
+        return self.terms.matching(labels | {f" {key}": value for key, value in namespace.items()})
+
     def _enrol(self, cohort: Cohort) -> Cohort:
         for term in dict.fromkeys(cohort.terms):
             if term not in self._tagged:
-                self.terms.add(term.selector, term)
+                self.terms.add(_reach(term), term)
                 self.version += 1
         candidates: dict[Tally, None] = {}
         for tag in cohort.tags():

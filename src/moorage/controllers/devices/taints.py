@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from moorage.controllers import Controller, Effects
 from moorage.model.decoding import revised
 from moorage.model.devices import CLAIM, CLASS, RULE, SLICE
@@ -18,10 +20,19 @@ from moorage.store import Change, Store, World
 def _devices(store: Store) -> dict[tuple[PoolId, str], Device]:
     pools: dict[PoolId, list[Slice]] = {}
     for obj in store.all(SLICE):
-        pools.setdefault(obj.view(slice_of).pool, []).append(obj.view(slice_of))
+        pools.setdefault(obj.view(slice_of).pool, []).append(_dated(obj.view(slice_of), obj.created))
     return {
         (pool, device.name): device for pool, slices in pools.items() for s in newest(slices) for device in s.devices
     }
+
+
+def _dated(one: Slice, created: float | None) -> Slice:
+    """The API server gives each taint the time at which it was written."""
+
+    def dated(device: Device) -> Device:
+        return replace(device, taints=tuple(replace(taint, added=taint.added or created) for taint in device.taints))
+
+    return replace(one, devices=tuple(map(dated, one.devices))) if one.tainted else one
 
 
 def _rulebook(store: Store) -> Rulebook:

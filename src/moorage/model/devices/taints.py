@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.devices.claims import Holding
 from moorage.model.devices.classes import DeviceClass, expressions
@@ -27,6 +28,7 @@ def rule_of(obj: Object) -> Rule:
     selector = obj.spec.get("deviceSelector")
     get = (selector or {}).get
     taint = device_taint_of(obj.spec.get("taint") or {}, obj.name)
+    taint = replace(taint, added=taint.added or obj.created)  # the API server fills it in
     aim = get("driver"), get("pool"), get("device"), get("deviceClassName"), expressions(get("selectors"))
     return Rule(taint, selector is not None, *aim)
 

@@ -13,7 +13,10 @@ from moorage.scheduler.census import Cohort, Tally, Test, cohort_of
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
 from moorage.scheduler.plugins.neighbours import by_label, counted_pods, listed, seen, shift
 from moorage.scheduler.view import View
-from moorage.store import Store, World
+from moorage.store import Index, Store, World
+from moorage.store.world import NAMESPACE_LABEL
+
+_BY_LABEL = Index(lambda obj: list(obj.labels.items()))
 
 
 class _Namespaces(dict[str, Labels]):
@@ -29,6 +32,11 @@ class _Namespaces(dict[str, Labels]):
     def __missing__(self, name: str) -> Labels:
         labels = self[name] = self.world.namespace_labels(name)
         return labels
+
+    def having(self, label: tuple[str, str]) -> list[str]:
+        if label[0] == NAMESPACE_LABEL:
+            return [label[1]]
+        return [obj.name for obj in self.world.store.lookup("Namespace", _BY_LABEL, label)]
 
     def match(self, term: PodTerm, cohort: Cohort, own: bool = False) -> bool:
         scope = term.namespace_selector
@@ -53,6 +61,9 @@ class _Matching(Struct, frozen=True, cache_hash=True):
             yield from term.selector.anchors
             if term.namespace_selector is None:
                 yield term.namespaces
+            else:
+                for labels in term.namespace_selector.anchors:
+                    yield [*term.namespaces, *(name for label in labels for name in self.namespaces.having(label))]
 
 
 class _Holding(Struct, frozen=True):
@@ -71,7 +82,8 @@ class _PodAffinity(Rule):
         me = cohort_of(pod)
         namespaces = context.store.derived(_Namespaces, "Namespace")
         namespaces.world = context.world
-        theirs = [term for term in self._table.census.terms.matching(pod.labels) if namespaces.match(term, me)]
+        near = self._table.census.terms_near(pod.labels, namespaces[pod.namespace])
+        theirs = [term for term in near if namespaces.match(term, me)]
 
         wanted = tuple(term for term in me.terms if term.weight is None and not term.repels)
         company = _Matching(wanted, namespaces)

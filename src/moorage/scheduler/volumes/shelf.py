@@ -47,7 +47,7 @@ class Shelf:
         best = np.full(self._size, none)
         for _ in range(len(taken) + 1):
             numbers, first = np.flatnonzero(fitting), np.full(self._area_count, none)
-            np.minimum.at(first, self._areas.take(numbers), numbers)
+            first[self._areas.take(numbers)[::-1]] = numbers[::-1]  # the last write, the smallest, stays
             offered = first.take(self._pair_areas)
             for other in taken:
                 offered[offered == other.take(self._pair_rows)] = none

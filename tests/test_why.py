@@ -1,0 +1,105 @@
+import pytest
+from builders import apart_from, budget, deployment, manifest, node, pod
+
+import moorage
+from moorage.changes import Drain, applying
+from proof import fixes
+
+SURPRISES = {
+    "antiaffinity-of-neighbour": "the anti-affinity of default/backup-a",
+    "antiaffinity-rollout-deadlock": "meets default/old-a",
+    "dra-selector-missing-attribute": "has() that the attribute exists in DeviceClass",
+    "drain-pdb-replacement-stuck": "the node is cordoned",
+    "drain-returns-to-cordoned-node": "is cordoned, but the pod tolerates that",
+    "hostnetwork-implies-hostport": "host port 80/TCP is held by edge/lb",
+    "init-request-held-for-life": "held for the pod's whole life",
+    "limitrange-default-below-request": "LimitRange defaults added it",
+    "millibyte-memory": "a thousandth of a byte",
+    "node-terms-are-ored": "terms are ORed",
+    "preempt-pdb-outranks-priority": "keeping its budget ranks above that",
+    "quota-blocks-surge-pod": "raise the quota team to limits.cpu=3",
+    "sidecar-stacks-on-init": "cpu 2100m = sidecar proxy 600m + init migrate 1500m",
+    "spread-counts-tainted-node": "only cp would do for its spread constraint",
+    "spread-rollout-old-revision": "counts pods of other revisions",
+    "volumes-in-two-zones": "which only reaches topology.kubernetes.io/zone=z2",
+}
+
+
+@pytest.mark.parametrize("name", SURPRISES)
+def test_each_surprise_is_named_on_one_screen(name):
+    text = str(moorage.why(f"examples/surprises/{name}.yaml", "pod/probe"))
+    assert SURPRISES[name] in " ".join(text.split())
+    assert len(text.splitlines()) <= 32
+
+
+def summaries(answer):
+    return [fix.summary for fix in answer.explanations[0].fixes]
+
+
+def test_every_blocker_is_shown_and_near_misses_come_first():
+    nodes = [node("far", "1", taints=["gpu:NoSchedule"]), node("near", "4"), pod("old", "2", nodeName="near")]
+    blocked = moorage.why([nodes, pod("p", "3")], "pod/p").explanations[0].blocked
+    assert [(group.nodes, [one.plugin for one in group.blockers]) for group in blocked] == [
+        (["near"], ["NodeResourcesFit"]),
+        (["far"], ["TaintToleration", "NodeResourcesFit"]),
+    ]
+    assert blocked[0].blockers[0].text == "1 cpu short: the pod needs 3, and 2 of 4 is free; held by default/old 2"
+
+
+def test_the_control_plane_is_not_offered_while_a_safer_fix_exists():
+    nodes = [node("cp", "64", taints=["node-role.kubernetes.io/control-plane:NoSchedule"]), node("worker", "2")]
+    assert summaries(moorage.why([nodes, pod("p", "3")])) == ["lower the cpu request of main to 2"]
+
+
+def test_a_fix_must_place_every_replica():
+    answer = moorage.why([node("a"), deployment("web", 3, "3")], "deploy/web")
+    assert "add 2 nodes like a" in summaries(answer)
+    assert "add 1 node like a" not in summaries(answer)
+
+
+def test_a_stuck_rollout_gets_a_fix():
+    def web(image):
+        made = deployment("web", 3, affinity=apart_from("web"))
+        made["spec"]["template"]["spec"]["containers"][0]["image"] = image
+        return made
+
+    answer = moorage.why([*map(node, "abc"), web("v1")], changes=[applying(web("v2"))])
+    assert "rounds to 0" in answer.explanations[0].causes[0]
+    assert summaries(answer)[0] == "set maxUnavailable to 1"
+    assert answer.explanations[0].fixes[0].commands[0].startswith("kubectl patch deployment/web -n default --type=json")
+
+
+@pytest.mark.parametrize(
+    ("objects", "fix"),
+    [
+        ([deployment("db", 2), budget("db", minAvailable=2)], "set maxUnavailable to 1 in the budget db"),
+        ([pod("bare", nodeName="a")], "drain with --force, which deletes the pods without a controller"),
+    ],
+)
+def test_a_stuck_drain_gets_a_fix(objects, fix):
+    assert summaries(moorage.why([*map(node, "ab"), objects], changes=[Drain("a")]))[0] == fix
+
+
+def test_a_quota_fix_covers_all_replicas():
+    quota = manifest("v1", "ResourceQuota", "team", spec={"hard": {"requests.cpu": "1"}})
+    assert summaries(moorage.why([node("a"), quota, deployment("web", 3, "1")])) == [
+        "raise the quota team to requests.cpu=3"
+    ]
+
+
+def test_asking_leaves_the_cluster_as_it_was():
+    cluster = moorage.Cluster([node("a"), deployment("web", 3, "3")])
+    before = cluster.plan().to_dict()
+    assert summaries(cluster.why())
+    assert cluster.plan().to_dict() == before
+    cluster.engine.scheduler.check()
+
+
+def test_nearly_every_recorded_pending_pod_gets_a_fix_without_a_new_node():
+    cases = fixes.pending_cases()
+    assert sum(bool(fixes.fixes_for(case)) for case in cases) >= 0.95 * len(cases)
+
+
+@pytest.mark.real
+def test_the_real_scheduler_confirms_the_fixes():
+    assert fixes.unconfirmed(fixes.confirmable(fixes.pending_cases(), 25)) == []
