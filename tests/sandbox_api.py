@@ -52,6 +52,7 @@ def definition(kind, spec, **version):
 RULES = {"affinity": apart_from("web"), "topologySpreadConstraints": [spread("web", "kubernetes.io/hostname")]}
 JOB = {"template": {"spec": pod_spec(restartPolicy="Never")}, "completions": 2}
 SIZE = {"type": "object", "properties": {"size": {"type": "integer", "minimum": 1, "default": 1}}}
+SIZE["x-kubernetes-validations"] = [{"rule": "self.size >= oldSelf.size", "messageExpression": "'it shrank'"}]
 SCALE = {"status": {}, "scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
 CLAIM = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
 OBJECTS = [

@@ -111,9 +111,12 @@ def custom_status_scale_and_schema(k: Cluster) -> None:
         """)
     k.run("wait --for=condition=Established crd/queues.example.com --timeout=20s")
     k.shows("explain queue.spec", "size <integer> -required-")
-    invalid = 'The Queue "jobs" is invalid:'
-    k.refuses("apply -f -", f"{invalid} spec.size: Required value", queue())
-    k.refuses("apply -f -", "Invalid value: 0: spec.size in body should be greater than or equal to 1", queue(size=0))
+    k.refuses("apply -f -", "spec.size: Required value", queue())
+    k.refuses(
+        "apply -f -",
+        'The Queue "jobs" is invalid: spec.size: Invalid value: 0: spec.size in body should be greater than or equal',
+        queue(size=0),
+    )
     k.refuses("apply -f -", 'spec.size in body must be of type integer: "string"', queue(size="1"))
     k.refuses("apply -f -", 'Unsupported value: "any": supported values: "fifo", "lifo"', queue(size=1, order="any"))
     k.refuses("apply -f -", 'strict decoding error: unknown field "spec.sise"', queue(size=1, sise=2))
