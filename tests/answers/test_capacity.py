@@ -142,7 +142,9 @@ PURCHASES = {
         [deployment("web", 2, "1"), deployment("special", 1, "1", **TOLERANT)],
         {SMALL: 1, f"{LARGE},pool=x,x:NoSchedule": 5}, {SMALL: 1, f"{LARGE},pool=x,x:NoSchedule": 1},
     ),
-    "a StatefulSet's later pods": ([workload("StatefulSet", "db", "3", fields={"replicas": 5})], {SMALL: 1, LARGE: 4}, {LARGE: 1}),
+    "a StatefulSet's later pods": (
+        [workload("StatefulSet", "db", "3", fields={"replicas": 5})], {SMALL: 1, LARGE: 4}, {LARGE: 1}
+    ),
     "only what is lacking": ([*THREE, deployment("web", 14, "1")], {"like:a": 1}, {"like:a": 1}),
     "nothing is lacking": ([*THREE, deployment("web", 1, "1")], {SMALL: 1}, {}),
 }  # fmt: skip
@@ -200,7 +202,7 @@ def bought(shapes):
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"of": "deploy/none"}, {"of": "ds/logs"}, {"of": "deploy/web=0"}, {"of": "lots"}, {"of": "0cpu"}, {"of": "1.2.3cpu"},
+        *({"of": of} for of in ("deploy/none", "ds/logs", "deploy/web=0", "lots", "0cpu", "1.2.3cpu")),
         {"of": ["deploy/web", "deployment/web"]}, {"zone_loss": True}, {"buy": {SMALL: 0}}, {"buy": {"large": 1}},
         {"buy": {SMALL: float("nan")}}, {"buy": {"like:none": 1}},
     ],

@@ -2,12 +2,14 @@
 
 The solver knows requests, DaemonSets and which pods a node admits. So its price is a floor, and its order may be too
 small: the scheduler does not pack perfectly. What the engine leaves Pending is bought for in turn, and the order is
-then trimmed while the engine still places as much.
+then trimmed, and its shapes swapped for cheaper ones, while the engine still places as much.
 """
 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from itertools import permutations
+from math import ceil
 
 from msgspec import Struct
 
@@ -25,6 +27,8 @@ from moorage.model.shape import Shape
 _Order = dict[Offer, int]
 _Group = tuple[Key | None, Shape]
 _MOST_ROUNDS = 40
+_PLACEMENTS_FOR_SWAPS = 100_000  # each trial places every waiting pod anew
+_STATEFUL = Shape({})  # a StatefulSet's pods differ in their hostname and claims, and count as one group
 
 
 class Lot(Value, kw_only=True):
@@ -53,7 +57,9 @@ def cheapest(engine: Engine, offers: list[Offer]) -> Purchase:
         alone, bound = buyer.propose(buyer.waiting, [offer])
         if bound < best[1] and all(offer in need.most for need in buyer.waiting):
             best = min(best, buyer.confirmed(alone, [offer]), key=lambda outcome: outcome[:2])
-    left, price, order = best
+    left, _, order = best
+    order = buyer.exchanged(dict.fromkeys(offers, 0) | order, left, floor)
+    price = _price(order)
     with engine.trial():
         deliver(engine, order)
         unplaced = [one for one in findings_of(engine) if one.rule == "pending"]
@@ -66,7 +72,7 @@ def cheapest(engine: Engine, offers: list[Offer]) -> Purchase:
 
 class _Buyer:
     def __init__(self, engine: Engine, offers: list[Offer]) -> None:
-        self._engine, self._needs = engine, dict[_Group, _Need]()
+        self._engine, self._needs, self._trials = engine, dict[_Group, _Need](), 0
         counts, samples = self._pending()
         pods = list(samples.values())
         self._free, usable = dict[Offer, Counter[str]](), dict[Offer, list[bool]]()
@@ -140,7 +146,22 @@ class _Buyer:
             best, left, idle = (order, remaining, 0) if remaining < left else (best, left, idle + 1)
         for offer in sorted(offers, key=lambda offer: -offer.price):
             best = self._trimmed(best, offer, left)
-        return left, sum(offer.price * count for offer, count in best.items()), best
+        return left, _price(best), best
+
+    def exchanged(self, order: _Order, left: int, floor: float) -> _Order:
+        """Swap nodes of one shape for cheaper ones of another while the engine places as much, the largest swaps first."""
+        last, share = self._trials + _PLACEMENTS_FOR_SWAPS // max(self.waiting.total(), 500), 2
+        while self._trials < last and _price(order) > floor * (1 + 1e-4) and share < 2 * max(2, *order.values()):
+            for old, new in sorted(permutations(order, 2), key=lambda pair: -pair[0].price * order[pair[0]]):
+                fewer = -(-order[old] // share)
+                more = ceil(fewer * old.price / new.price - 1e-9) - 1
+                swapped = order | {old: order[old] - fewer, new: order[new] + min(more, 16 * fewer)}
+                if more > 0 and self._trials < last and self._left_by(swapped)[0] <= left:
+                    order = self._trimmed(self._trimmed(swapped, new, left), old, left)
+                    break
+            else:
+                share *= 2
+        return order
 
     def _trimmed(self, order: _Order, offer: Offer, left: int) -> _Order:
         def does(count: int) -> bool:
@@ -151,13 +172,15 @@ class _Buyer:
         return order | {offer: bisect_left(range(order[offer] - 1), True, key=does)}
 
     def _left_by(self, order: _Order) -> tuple[int, Counter[_Need]]:
+        self._trials += 1
         with self._engine.trial():
             deliver(self._engine, order)
             counts = self._pending()[0]
         return counts.total(), self._by_need(counts)
 
 
-_STATEFUL = Shape({})  # a StatefulSet's pods differ in their hostname and claims, and count as one group
+def _price(order: _Order) -> float:
+    return sum(offer.price * count for offer, count in order.items())
 
 
 def _size(amount: int, room: int, parts: int) -> float:

@@ -8,11 +8,12 @@ from moorage.answers.result import Value
 from moorage.engine import Engine
 from moorage.model.devices import CLAIM, SLICE
 from moorage.model.devices.claims import claim_name, claim_of
-from moorage.model.devices.slices import slice_of
+from moorage.model.devices.slices import PoolId, slice_of
 from moorage.model.node import Node
 from moorage.model.pod import Pod
 from moorage.store import Store
 
+_Device = tuple[PoolId, str]
 _UNLISTED = ("pods", "ephemeral-storage")
 
 
@@ -33,25 +34,25 @@ def pool_use(engine: Engine) -> list[PoolUse]:
     for node in engine.store.nodes():
         if node.ready:
             pools.setdefault(node.pool, []).append(node)
-    devices: dict[str, Counter[str]] = {}
+    devices: dict[str, set[_Device]] = {}
     for published in (obj.view(slice_of) for obj in engine.store.all(SLICE)):
         if published.reach and published.reach.node:
-            whole = sum(not (device.shareable or device.draws) for device in published.devices)
-            devices.setdefault(published.reach.node, Counter())[published.pool[0]] += whole
+            whole = ((published.pool, one.name) for one in published.devices if not (one.shareable or one.draws))
+            devices.setdefault(published.reach.node, set()).update(whole)
     return [use for pool, nodes in sorted(pools.items()) for use in _uses(engine.store, pool, nodes, devices)]
 
 
-def _uses(store: Store, pool: str, nodes: list[Node], devices: dict[str, Counter[str]]) -> Iterator[PoolUse]:
+def _uses(store: Store, pool: str, nodes: list[Node], devices: dict[str, set[_Device]]) -> Iterator[PoolUse]:
     total: Counter[str] = Counter()
     frees: list[Counter[str]] = []
     movable: list[dict[str, int]] = []
     for node in nodes:
-        free = Counter(node.allocatable | devices.get(node.name, {}))
+        unheld = set(devices.get(node.name, ()))
+        free = Counter(node.allocatable) + Counter(sorted(driver for (driver, _), _ in unheld))
         total.update(free)
-        seen: set[str] = set()
         for pod in store.pods_on(node.name):
             if not pod.finished:
-                want = pod.demand.requests | _devices_of(store, pod, seen) | {"pods": 1}
+                want = pod.demand.requests | _take_devices(store, pod, unheld) | {"pods": 1}
                 free.subtract(want)
                 if not (pod.static or any(owner.kind == "DaemonSet" for owner in pod.owners)):
                     movable.append(want)
@@ -75,14 +76,13 @@ def _uses(store: Store, pool: str, nodes: list[Node], devices: dict[str, Counter
         )
 
 
-def _devices_of(store: Store, pod: Pod, seen: set[str]) -> dict[str, int]:
-    """By driver. A claim that pods share counts for the first of them."""
+def _take_devices(store: Store, pod: Pod, unheld: set[_Device]) -> dict[str, int]:
+    """How many it holds, by driver. A device that pods share counts for the first of them."""
     drivers: dict[str, int] = {}
     for entry in pod.shape.claims:
         claim = store.find(CLAIM, claim_name(pod, entry) or "", pod.namespace)
-        if claim is not None and claim.path not in seen:
-            seen.add(claim.path)
-            for holding in claim.view(claim_of).holdings:
-                if not holding.admin and holding.share is None:
-                    drivers[holding.pool[0]] = drivers.get(holding.pool[0], 0) + 1
+        for holding in claim.view(claim_of).holdings if claim else ():
+            if not holding.admin and (holding.pool, holding.device) in unheld:
+                unheld.remove((holding.pool, holding.device))
+                drivers[holding.pool[0]] = drivers.get(holding.pool[0], 0) + 1
     return drivers
