@@ -1,4 +1,4 @@
-"""Run the manual. In a `console` block, a line after `$ ` is run and the next lines are its output; `...` is anything."""
+"""Run the manual. In a `console` block, `$ ` starts a command and the next lines are its output; `...` is anything."""
 
 import os
 import re

@@ -52,7 +52,7 @@ FORMS = {
     ),
     "nested lists": json.dumps({"apiVersion": "v1", "kind": "List", "items": [json.loads(LIST)]}),
     "twice": f"{YAML}---\n{YAML}",
-    "unrelated kinds": f"{YAML}---\napiVersion: example.com/v1\nkind: Widget\nmetadata: {{name: w}}\nspec: {{size: 3}}\n",
+    "unrelated kinds": f"{YAML}---\napiVersion: example.com/v1\nkind: Widget\nmetadata: {{name: w}}\n",
 }
 
 

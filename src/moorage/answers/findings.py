@@ -124,7 +124,9 @@ class _Survey:
         ready = status.get("numberReady" if workload.kind == "DaemonSet" else "readyReplicas") or 0
         if stall := _stalled_rollout(workload, wanted):
             finding = self._add("stuck-rollout", "error", workload, stall)
-            finding.details = (f"its new pod: {cause.message}",) if cause else ()
+            finding.details = (
+                (f"its new pod {'is refused' if cause.rule == 'rejected' else 'has nowhere to go'}",) if cause else ()
+            )
         elif ready < wanted and cause is None and not self._engine.busy:
             stuck = [pod for pod in self._store.owned_by("Pod", workload) if pod.deleted is not None]
             why = "its other pods are on nodes that are down, or do not become ready"

@@ -74,7 +74,7 @@ class Outcomes:
 
     def _stands(self, pod: Object) -> bool:
         named = pod.controller
-        owner = named and self._engine.store.find(named.kind, named.name, pod.namespace)
+        owner = self._engine.store.find(named.kind, named.name, pod.namespace) if named else None
         if owner is not None and owner.kind == "ReplicaSet":
             return condition_of(owner.status, "ReplicaFailure") is not None
         return owner is not None

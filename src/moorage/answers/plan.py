@@ -10,7 +10,7 @@ from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.nodes import NodeUse, node_use
 from moorage.answers.outcomes import Outcomes, PodOutcome
 from moorage.answers.result import Finding, Result, Value
-from moorage.answers.sources import Options, Played, play_sources, without_collector
+from moorage.answers.sources import Played, Setting, play_sources, without_collector
 from moorage.answers.story import Eviction, Moment, evictions, timeline
 from moorage.answers.workloads import Workloads, spec_path, title_of, wanted_by
 from moorage.engine import Rejected
@@ -77,11 +77,13 @@ def plan(
     details: bool = False,
     *,
     selector: str = "",
-    **options: Unpack[Options],  # type: ignore[misc]
+    **options: Unpack[Setting],
 ) -> Plan:
-    """Play the sources, then the changes. `selector` narrows the report to pods with these labels. Raises InputError."""
-    options |= {"kubernetes_version": kubernetes_version, "feature_gates": feature_gates}
-    return plan_of(play_sources(sources, details, **options), details, selector)
+    """Play the sources, then the changes. `selector` narrows the report to pods with these labels."""
+    played = play_sources(
+        sources, details, kubernetes_version=kubernetes_version, feature_gates=feature_gates, **options
+    )
+    return plan_of(played, details, selector)
 
 
 def plan_of(played: Played, details: bool = False, selector: str = "") -> Plan:

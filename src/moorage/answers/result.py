@@ -97,8 +97,8 @@ class Result(Struct, kw_only=True, omit_defaults=True, rename="camel", dict=True
     def _repr_html_(self) -> str:
         from html import escape
 
-        style = "width:100%;height:720px;border:0"
-        return f'<iframe title="moorage" sandbox="allow-scripts" style="{style}" srcdoc="{escape(self.to_html())}"></iframe>'
+        style, page = "width:100%;height:720px;border:0", escape(self.to_html())
+        return f'<iframe title="moorage" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
 _SEVERITY = ("error", "warning", "note")

@@ -30,16 +30,19 @@ class Live(Struct, frozen=True):
     context: str | None = None
 
 
-class Options(TypedDict, total=False):
-    """What every question takes besides its sources."""
-
-    kubernetes_version: str | None
-    feature_gates: Mapping[str, bool] | None
+class Setting(TypedDict, total=False):
     nodes: str | Sequence[str]  # shapes, such as "3x4cpu,16Gi"
     changes: "Sequence[Change]"
     assumptions: Assumptions | None
     namespace: str  # of manifests that name none
     progress: Callable[[str, int, int], None] | None
+
+
+class Options(Setting, total=False):
+    """What every question takes besides its sources."""
+
+    kubernetes_version: str | None
+    feature_gates: Mapping[str, bool] | None
 
 
 class Played:

@@ -68,7 +68,7 @@ class Readiness:
 
 
 def timeline(played: "Played") -> list[Moment]:
-    workload_of, moments = Workloads(played.engine.store), []
+    workload_of, moments = Workloads(played.engine.store), list[Moment]()
     marks: dict[int, list[Moment]] = {}
     for index, time, change in played.marks:
         marks.setdefault(index, []).append(Moment(time=time - played.start, what="change", subject=str(change)))
@@ -106,7 +106,8 @@ def _told(step: Step) -> tuple[Object, str, str] | None:
         return (action.obj, action.cause, "") if action.cause else None
     if not action.cause or action.obj.kind.endswith(INTERNAL_GROUP):
         return None
-    return action.obj, {Create: "created", Delete: "deleted"}.get(type(action), "changed"), action.cause
+    verb = "created" if isinstance(action, Create) else "deleted" if isinstance(action, Delete) else "changed"
+    return action.obj, verb, action.cause
 
 
 def evictions(played: "Played") -> Iterator[Eviction]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @source_options
 @output_options
 def command(sources: list[Any], options: dict[str, Any]) -> "Why":
-    """Show every blocker of a pod or a workload, and fixes that worked when replayed. Without a target: all that is stuck.
+    """Show every blocker of a pod or a workload, or of all that is stuck, and fixes that worked when replayed.
 
     \b
       moorage why deploy/checkout -n shop --live

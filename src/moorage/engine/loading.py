@@ -90,7 +90,7 @@ def choose_features(
     """The version and gates to use, with what was assumed and what is in doubt."""
     notes: list[str] = []
     doubts: list[Doubt] = []
-    for record in [record_of(obj) for obj in objects if obj.key == SNAPSHOT]:
+    for record in filter(None, [record_of(obj) for obj in objects if obj.key == SNAPSHOT]):
         doubts += record.doubts()
         if version is None:  # the server's gates belong to its own version
             gates = {**(record.gates or {}), **(gates or {})}

@@ -117,7 +117,7 @@ class _Reader:
     def _add_items(self, items: list[Item], file: File | None) -> None:
         check, keep, namespace, progress = self._checker.check, self._keep, self._namespace, self._progress
         for index, (data, api_version, kind) in enumerate(items):
-            origin = file and Origin(file, index)
+            origin = Origin(file, index) if file else None
             if progress and file and index & 4095 == 4095:
                 progress(f"reading {file.name}", index, len(items))
             try:

@@ -151,7 +151,7 @@ def _build(
 
 def line_of(text: str, path: str) -> int:
     """The line, from 0, of a field of the map with which the text starts; else of its nearest parent."""
-    best, levels = (0, 0), []
+    best, levels = (0, 0), list[list[Any]]()
     with suppress(yaml.YAMLError):
         for event in yaml.parse(text, yaml.CBaseLoader):
             if isinstance(event, MappingEndEvent | SequenceEndEvent):
@@ -161,7 +161,7 @@ def line_of(text: str, path: str) -> int:
             elif isinstance(event, yaml.NodeEvent):
                 here = ""
                 if levels:
-                    level: list[Any] = levels[-1]
+                    level = levels[-1]
                     parent, is_map, count, here = level
                     level[2] += 1
                     if not is_map or not count % 2:

@@ -141,7 +141,11 @@ _NO_STATUS = ("", "", None, None, 0, "")
 
 
 def parse(
-    source: bytes | Raw | RawObject, origin: Origin | None = None, api_version: str = "", kind: str = "", home: str = "default"
+    source: bytes | Raw | RawObject,
+    origin: Origin | None = None,
+    api_version: str = "",
+    kind: str = "",
+    home: str = "default",
 ) -> Object:
     """An Object, Pod or Node. It keeps a dict that it is given. `api_version` and `kind` serve typed lists' items.
 

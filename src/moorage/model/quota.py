@@ -45,7 +45,7 @@ def _in_scopes(scopes: tuple[Requirement, ...], traits: Traits) -> bool:
     kind = dict(traits).get("kind")
     return all(
         kind == ("PersistentVolumeClaim" if scope.key == "VolumeAttributesClass" else "Pod")
-        and any(map(scope.accepts, [value for key, value in traits if key == scope.key] or [None]))
+        and any(map(scope.accepts, [value for key, value in traits if key == scope.key] or (None,)))
         for scope in scopes
     )
 

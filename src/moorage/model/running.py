@@ -46,7 +46,7 @@ def _report(raw: RawObject, started: float, now: float) -> None:
             "restartCount": 0,
         }
         live = {"ready": True, "started": not done, "state": terminated(state, now, 0) if done else state}
-        given = known.get(spec["name"], {})
+        given: RawObject = known.get(spec["name"], {})
         return fresh | given | live if "waiting" in (given.get("state") or ()) else fresh | live | given
 
     for kind in _CONDITIONS:

@@ -4,7 +4,6 @@
 SARIF and JUnit any result's findings.
 """
 
-from collections.abc import Collection
 from importlib import import_module
 
 from msgspec import json

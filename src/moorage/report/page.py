@@ -34,8 +34,8 @@ class Section(Struct):
 
 
 class Page:
-    def __init__(self, result: Result, brief: bool) -> None:
-        self.result, self.brief = result, brief
+    def __init__(self, result: Result, brief: bool, rest: str = "-o wide shows all") -> None:
+        self.result, self.brief, self._rest = result, brief, rest
         self.title = type(result).__name__.lower()
         self.verdict = ""
         status = result.exit_status
@@ -69,13 +69,17 @@ class Page:
         """The result's findings: new ones first, then those that were known."""
         for title, known in (("Problems", False), ("Already there (these don't fail the run)", True)):
             self.section(title)
-            alike: dict[tuple[str, str], list[Finding]] = {}
+            alike: dict[tuple[object, ...], list[Finding]] = {}
             for finding in self.result.findings:
                 if finding.known == known:
-                    bare = finding.subject.startswith("Pod ")
-                    alike.setdefault(
-                        (finding.rule, finding.message if bare else finding.subject + finding.message), []
-                    ).append(finding)
+                    words = (
+                        finding.rule,
+                        finding.message,
+                        finding.fix,
+                        finding.details,
+                        self.brief or finding.subject.startswith("Pod ") or finding.subject,
+                    )
+                    alike.setdefault(words, []).append(finding)
             for group in self.each(list(alike.values()), 3 if known else most):
                 self._finding(group)
 
@@ -83,7 +87,8 @@ class Page:
         first = group[0]
         subject = ", ".join(one.subject for one in group[:_LIKE_SUBJECTS])
         subject += f" and {len(group) - _LIKE_SUBJECTS:,} more" if len(group) > _LIKE_SUBJECTS else ""
-        subject += f", {first.count:,} pods" if first.count > 1 else ""
+        pods = sum(one.count for one in group)
+        subject += f", {pods:,} pods" if pods > len(group) else ""
         place = f"  ({first.file}{f':{first.line}' if first.line else ''})" if first.file else ""
         details = list(first.details[:3] if self.brief else first.details)
         details += [f"and {len(first.details) - len(details):,} more"] * (len(details) < len(first.details))
@@ -101,7 +106,7 @@ class Page:
 
     def _more(self, number: int) -> None:
         if number > 0:
-            self.say(f"and {number:,} more: -o wide shows all", "dim")
+            self.say(f"and {number:,} more: {self._rest}", "dim")
 
     def _add(self, block: Item | Table) -> None:
         if not self.sections:

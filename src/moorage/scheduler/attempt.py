@@ -147,6 +147,8 @@ class Attempt:
     def scores(self, total: Numbers) -> dict[str, dict[str, int]]:
         """Each feasible node's weighted scores by plugin."""
         feasible, weights = Feasible(total), self.profile.weights
+        if not feasible.count:
+            return {}
         parts = {name: score for name, score in self.ranking.breakdown().items() if name in weights}
         for rule in self.rules:
             if rule.scores and rule.name in weights:

@@ -68,7 +68,7 @@ class Domains:
     def __init__(self, codes: Rows, size: int, counted: Rows | None = None) -> None:
         self.codes, self.size = codes, size
         self.counted = codes if counted is None else counted
-        self.cells = cast("memoryview[int]", self.counted.data)
+        self.cells = self.counted.data
         self.present = np.flatnonzero(np.bincount(self.counted, minlength=1)[1:]) + 1
         self.one_each = size == len(codes) + 1 and bool((codes == np.arange(1, size)).all())
         self._members = [codes == code for code in range(size)] if size <= _FEW_DOMAINS else None

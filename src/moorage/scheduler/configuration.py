@@ -55,7 +55,8 @@ class Layout(Struct):
 
 
 def layouts(config: RawObject, features: Features) -> list[Layout]:
-    return [_layout(raw, f"profiles[{n}]", features) for n, raw in enumerate(config.get("profiles") or [{}])]
+    profiles: list[RawObject] = config.get("profiles") or [{}]
+    return [_layout(raw, f"profiles[{n}]", features) for n, raw in enumerate(profiles)]
 
 
 def _names(entries: Iterable[RawObject] | None) -> dict[str, int]:

@@ -161,7 +161,7 @@ class Profile:
         for name in names:
             plugin = self._plugins.get(name) or self.plugin(name)
             try:
-                rule = plugin and plugin.prepare(pod)
+                rule = plugin.prepare(pod) if plugin else None
             except Unschedulable as refusal:
                 refusal.plugin = name
                 raise

@@ -38,7 +38,7 @@ def _app_armor(pod: Survey) -> str:
         and not (value in ("", "runtime/default") or value.startswith("localhost/"))
     ]
     values = who.settings + notes
-    setters = " and ".join(filter(None, (str(who), notes and f"annotation{'s' * (len(notes) > 1)}")))
+    setters = " and ".join(filter(None, (str(who), f"annotation{'s' * (len(notes) > 1)}" * bool(notes))))
     title = f"forbidden AppArmor profile{'s' * (len(values) > 1)}"
     return f"{title} ({setters} must not set AppArmor profile type to {quoted(values)})" if values else ""
 

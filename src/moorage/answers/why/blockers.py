@@ -12,6 +12,7 @@ from moorage.answers.why.values import BlockedNodes, Blocker
 from moorage.answers.workloads import title_of
 from moorage.engine import Engine
 from moorage.model.pod import Pod
+from moorage.scheduler.arrays import Mask
 from moorage.scheduler.plugin import Detail, Refused, Rule, SchedulerError, Unschedulable
 
 _EACH_NODE_UP_TO = 12
@@ -88,11 +89,18 @@ class Blockage:
                 yield Obstacle(rule.name, refused.event, subject, detail)
 
     def blocked(self) -> list[BlockedNodes]:
-        return [
-            BlockedNodes(nodes=[self.table.names[row] for row in g.rows], blockers=[*map(self._blocker, g.obstacles)])
-            for g in self.groups
-            if g.obstacles
-        ]
+        found = []
+        for group in self.groups:
+            # Replicas that shun each other would be told of twice.
+            told = {
+                (o.detail.culprits, o.plugin) if o.plugin == "InterPodAffinity" and o.detail.culprits else id(o): o
+                for o in reversed(group.obstacles)
+            }
+            if blockers := [
+                self._blocker(one) for one in group.obstacles if any(one is kept for kept in told.values())
+            ]:
+                found.append(BlockedNodes(nodes=[self.table.names[row] for row in group.rows], blockers=blockers))
+        return found
 
     def _blocker(self, obstacle: Obstacle) -> Blocker:
         text, culprits = obstacle.detail.text, obstacle.detail.culprits
@@ -102,7 +110,7 @@ class Blockage:
 
     def conflicts(self) -> Iterator[str]:
         """Rules that each leave some nodes, but have none in common."""
-        alive, passing = self.table.alive, {}
+        alive, passing = self.table.alive, dict[str, Mask]()
         for rule, refused in self._refusals:
             passing[rule.name] = passing.get(rule.name, alive) & ~refused.mask
         told = set()
@@ -111,4 +119,5 @@ class Blockage:
                 rows = np.flatnonzero(passing[first]).tolist()
                 there = next(one.detail.text for one in self._obstacles(rows[0]) if one.plugin == second)
                 told.add(first)
-                yield f"only {listed(self.table.names[row] for row in rows)} would do for {_RULE_NAMES[first]}, but there {there}"
+                names = listed(self.table.names[row] for row in rows)
+                yield f"only {names} would do for {_RULE_NAMES[first]}, but there {there}"

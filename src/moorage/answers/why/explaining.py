@@ -43,7 +43,7 @@ class Inquiry:
         self._waiting: dict[Key, list[Unplaced | Rejected]] = {}
         for action in (*outcomes.waiting(), *outcomes.refused.values()):
             self._waiting.setdefault(self._workload_of(_object(action)), []).append(action)
-        self._written = {obj.key: obj for obj in played.objects if obj.kind == "Pod" and not obj.node}
+        self._written = {obj.key: obj for obj in played.objects if isinstance(obj, Pod) and not obj.node}
 
     def answer(self, target: str | None, namespace: str) -> Why:
         findings, obj = self._findings, self._find(target, namespace) if target else None

@@ -48,7 +48,7 @@ def _surprises(engine: Engine, pod: Pod) -> Iterator[str]:
             highest, budgets = max(victim.shape.priority for victim in action.victims), budgets_of(store)
             lower = (one for one in store.pods() if one.node and one.shape.priority < highest)
             if spared := next((one for one in lower if any(b.allowed < 1 for b in budgets.charged_for(one))), None):
-                yield f"{spared.path} has only priority {spared.shape.priority}, but keeping its budget ranks above that"
+                yield f"{spared.path} has priority {spared.shape.priority}, but keeping its budget ranks above that"
     node = store.node(pod.node)
     if node and node.unschedulable and tolerated(UNSCHEDULABLE, rules.tolerations):
         yield f"{node.name} is cordoned, but the pod tolerates that, so a drain does not keep it away"
@@ -68,9 +68,9 @@ def _surprises(engine: Engine, pod: Pod) -> Iterator[str]:
         if others := [
             one.name for one in peers if any(one.labels.get(key) != pod.labels.get(key) for key in _REVISIONS)
         ]:
-            yield f"its spread also counts pods of other revisions ({listed(others)}); matchLabelKeys would leave them out"
+            yield f"without matchLabelKeys, its spread counts pods of other revisions: {listed(others)}"
     if 0 < (memory := pod.demand.requests.get("memory", 0)) < ABSURD_MEMORY:
-        yield f"it requests only {memory:,} bytes of memory: the unit m is a thousandth of a byte, and Mi was surely meant"
+        yield f"it requests only {memory:,} bytes of memory: the unit m is a thousandth of a byte, not Mi"
 
 
 def _verdict(pod: Pod, ranked: list[NodeScore], is_fact: bool) -> str:

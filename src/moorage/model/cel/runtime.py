@@ -55,7 +55,7 @@ def compiled(text: str, variables: tuple[str, ...]) -> cel.Expression:
 
 
 def is_optional(expression: cel.Expression) -> bool:
-    return expression.return_type().name().startswith("optional_type")
+    return bool(expression.return_type().name().startswith("optional_type"))
 
 
 def run(expression: cel.Expression, data: Mapping[str, Any]) -> Any:

@@ -34,7 +34,7 @@ def _roots(words: list[str], names: Collection[str]) -> Iterator[int]:
 
 def _step(words: list[str], index: int) -> tuple[str, int] | None:
     """The field that `.name`, `.?name` or `["name"]` selects at `index`, and where that ends."""
-    opener, *rest = [*words[index : index + 4], "", "", "", ""]
+    opener, *rest = words[index : index + 4] + [""] * 4
     optional = rest[0] == "?"
     name, after = rest[optional], rest[optional + 1]
     if opener == "." and name.isidentifier() and after != "(":

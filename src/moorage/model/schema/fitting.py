@@ -77,7 +77,7 @@ def _field(field: Field, layers: tuple[str, ...]) -> _Check:
                 return _wrong(value, "a list", "put a dash before each item")
             return _wrong(value, "a map", "write each entry as key: value, without a dash")
         errors: list[FieldError] | None = None
-        for key, item in enumerate(value) if is_list else value.items():
+        for key, item in enumerate(value) if isinstance(value, list) else value.items():
             if item is not None and (found := inner(item)):
                 errors = (errors or []) + _below(f"[{key}]", found)
         return errors

@@ -106,7 +106,9 @@ def _tolerations(spec: RawObject, path: str, features: Features) -> Errors:
             yield from check_value(f"{here}.operator", value)
         elif operator == "Exists":
             if value:
-                yield bad(f"{here}.operator", value, "value must be empty when `operator` is 'Exists'", "remove the value")
+                yield bad(
+                    f"{here}.operator", value, "value must be empty when `operator` is 'Exists'", "remove the value"
+                )
         elif operator not in operators:
             for error in one_of(f"{here}.operator", operator, operators):
                 gate = ", or turn on the gate TaintTolerationComparisonOperators" * (operator in ("Gt", "Lt"))

@@ -55,7 +55,7 @@ def check_update(raw: RawObject, old: RawObject, subresource: str) -> Errors:
     if kind == "Pod":
         yield from _pod(spec, before, subresource)
     elif kind == "Job":
-        free = _STEERING if before.get("suspend") else ()
+        free: tuple[str, ...] = _STEERING if before.get("suspend") else ()
         new, was = (_without(one["template"]["spec"], free, ("resources",) * bool(free)) for one in (spec, before))
         if new != was:
             yield bad("spec.template", spec["template"], "field is immutable", _ANEW)

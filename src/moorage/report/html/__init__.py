@@ -18,8 +18,8 @@ from moorage.report.page import Page
 
 _WORDS = {"good": "✓", "bad": "✗", "warn": "?"}
 _MAP = """<section id="map"><h2>Cluster</h2>
-<div class="bar"><input id="search" type="search" placeholder="Find a pod or node (press /)" aria-label="Find a pod or node"
-autocomplete="off"><label>Show <select id="metric"></select></label></div>
+<div class="bar"><input id="search" type="search" placeholder="Find a pod or node (press /)"
+aria-label="Find a pod or node" autocomplete="off"><label>Show <select id="metric"></select></label></div>
 <div id="matches" role="list" aria-label="Pods"></div>
 <div class="split"><div><div id="legend"></div><div id="nodes"></div></div>
 <aside aria-live="polite"><div id="node"></div><div id="pod"></div></aside></div></section>"""
@@ -37,9 +37,10 @@ def html_of(page: Page, result: Result) -> str:
     leading = [one for one in page.sections if one is page.sections[0] or one.title == "Cannot tell"]
     leading = [one for one in leading if not isinstance(result, Plan) or one.title.startswith(("Problems", "Cannot"))]
     rest = [one for one in page.sections if one not in leading and not one.title.startswith("Nodes (")]
+    policy = f"default-src 'none'; img-src data:; style-src {style_hash}; script-src {script_hash}"
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src {style_hash}; script-src {script_hash}">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
 <link rel="icon" href="data:,"><title>moorage {page.title}: {escape(page.verdict)}</title><style>{style}</style></head>
 <body><header class="{page.tone}"><p>moorage {page.title} · Kubernetes {result.kubernetes_version}</p>
 <h1><span aria-hidden="true">{_WORDS[page.tone]}</span> {escape(page.verdict)}</h1></header>

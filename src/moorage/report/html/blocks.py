@@ -7,8 +7,8 @@ from moorage.answers.plan import Plan, WorkloadState
 from moorage.report.page import Item, Section, Table, clock
 from moorage.report.text import inert
 
-_OPEN, _MOST = 8, 2000  # blocks or rows: shown at once, and at all
-_MOST_CHARTS = 24
+_OPEN, _MOST = 4, 2000  # blocks or rows: shown at once, and at all
+_OPEN_ROWS, _MOST_CHARTS = 16, 24
 _WIDTH, _HEIGHT = 300, 48
 
 
@@ -18,7 +18,8 @@ def _text(value: object) -> str:
 
 def sections(given: Iterable[Section]) -> str:
     return "".join(
-        f"<section>{f'<h2>{_text(s.title)}</h2>' * bool(s.title)}{blocks(s.blocks)}</section>" for s in given
+        f"<section>{f'<h2>{_text(s.title)}</h2>' * bool(s.title)}{blocks(s.blocks, not s.title)}</section>"
+        for s in given
     )
 
 
@@ -29,9 +30,9 @@ def _folded(first: str, rest: str, total: int, shown: int) -> str:
     return f"{first}<details><summary>{total - shown:,} more</summary>{rest}{cut}</details>"
 
 
-def blocks(given: list[Item | Table]) -> str:
+def blocks(given: list[Item | Table], whole: bool = False) -> str:
     parts = [_table(block) if isinstance(block, Table) else _item(block) for block in given[:_MOST]]
-    shown = len(parts) if len(parts) <= 2 * _OPEN else _OPEN
+    shown = len(parts) if whole or len(parts) <= 2 * _OPEN else _OPEN
     return _folded("".join(parts[:shown]), "".join(parts[shown:]), len(given), shown)
 
 
@@ -48,7 +49,7 @@ def _table(table: Table) -> str:
         head = "".join(f"<th scope=col>{_text(column)}" for column in table.columns)
         return rows and f"<div class=scroll><table><thead><tr>{head}<tbody>{rows}</table></div>"
 
-    return _folded(drawn(0, 2 * _OPEN), drawn(2 * _OPEN, _MOST), len(table.rows), 2 * _OPEN)
+    return _folded(drawn(0, _OPEN_ROWS), drawn(_OPEN_ROWS, _MOST), len(table.rows), _OPEN_ROWS)
 
 
 def charts(plan: Plan) -> str:

@@ -89,14 +89,7 @@ def _view(result: Result, told: Explanation, row_of: dict[str, int]) -> dict[str
     for one in told.scores:
         parts = tuple(f"{plugin} {score}" for plugin, score in one.scores.items() if score)
         of[row_of[one.node]] = verdicts.setdefault((one.total, parts), len(verdicts))
-    page = Page(result, brief=True)
+    page = Page(result, brief=True, rest="pick a node to see its own")
     describe(page, told, 4)
-    body = blocks(
-        [
-            block
-            for section in page.sections
-            for block in section.blocks
-            if getattr(block, "text", "")[-9:] != "shows all"
-        ]
-    )
+    body = blocks([block for section in page.sections for block in section.blocks], whole=True)
     return {"pod": told.pod, "html": body, "verdicts": list(verdicts), "of": of}

@@ -3,6 +3,7 @@ const { resources, nodes, pods, views } = JSON.parse(document.getElementById("da
 const [search, metric, matches, legend, map, nodePanel, podPanel] =
   ["search", "metric", "matches", "legend", "nodes", "node", "pod"].map((id) => document.getElementById(id));
 const size = nodes.length <= 24 ? "cards" : nodes.length <= 800 ? "small" : "tiny";
+const HUES = [25, 300, 75, 200, 345, 150];
 const cells = [], order = [];
 let pod = null, picked = null;
 
@@ -21,7 +22,7 @@ function verdictOf(row) {
 function layOut() {
   const groups = new Map();
   nodes.forEach(([, zone, pool], row) => {
-    const title = [zone, pool].filter(Boolean).join(" · ") || "nodes";
+    const title = [zone && (/zone/.test(zone) ? zone : `zone ${zone}`), pool].filter(Boolean).join(" · ") || "nodes";
     (groups.get(title) || groups.set(title, []).get(title)).push(row);
   });
   map.className = size;
@@ -39,6 +40,7 @@ function layOut() {
 function paint() {
   const view = pod && views[pod[2]], query = search.value.trim().toLowerCase();
   const totals = view ? view.verdicts.map(([total]) => total).filter((total) => total !== null) : [];
+  const reasons = view ? [...new Set(view.of)].sort((a, b) => a - b).map((n) => view.verdicts[n]).filter(([total]) => total === null) : [];
   const low = Math.min(...totals), high = Math.max(...totals);
   const named = nodes.map((node) => node.slice(0, 5).join(" ").toLowerCase().includes(query));
   const narrowing = query && named.includes(true);
@@ -46,16 +48,25 @@ function paint() {
     const cell = cells[row], verdict = verdictOf(row), share = shares[metric.selectedIndex];
     const blocked = verdict && verdict[0] === null, home = pod && pod[1] === row;
     const level = verdict ? 20 + 80 * (high > low ? (verdict[0] - low) / (high - low) : 1) : share ? share[0] : 0;
-    const words = blocked ? "✗ blocked" : verdict ? `${home ? "✓ " : ""}score ${verdict[0]}` : share ? `${share[0]}%, ${share[1]}` : "none";
+    const words = blocked ? `✗ ${verdict[1][0] || "blocked"}` : verdict ? `${home ? "✓ " : ""}score ${verdict[0]}` : share ? `${share[0]}%, ${share[1]}` : "none";
     const marks = [state, taints.length && `${taints.length} taint${taints.length > 1 ? "s" : ""}`, devices].filter(Boolean);
     const flags = { blocked, home, down: state && !verdict, tainted: taints.length, faded: narrowing && !named[row], picked: picked === row };
     cell.className = ["cell", ...Object.keys(flags).filter((flag) => flags[flag])].join(" ");
-    cell.style.setProperty("--level", `${level}%`);
+    cell.style.setProperty("--level", `${Math.min(level, 100)}%`);
+    const reason = blocked ? reasons.indexOf(verdict) : -1;
+    cell.style.setProperty("--hue", blocked ? HUES[reason % HUES.length] : "");
     cell.title = cell.ariaLabel = [name, words, ...marks].join(", ");
-    cell.textContent = size === "cards" ? [name, words, ...marks].join("\n") : size === "tiny" ? "" : blocked || flags.down ? "✗" : home ? "✓" : "";
+    cell.textContent = size === "cards" ? [name, words, ...marks].join("\n") : size === "tiny" ? "" : blocked ? reason + 1 : flags.down ? "✗" : home ? "✓" : "";
   });
-  legend.textContent = (view ? `For ${pod[0]}: the fuller, the higher the score. ${size === "cards" ? "✗" : "Hatched"} is blocked.`
-    : `The fuller, the more is requested. ${size === "cards" ? "Red" : "Hatched"} takes no pods.`) + " A line on top marks taints.";
+  const strong = size === "tiny" ? "stronger the blue" : "fuller";
+  legend.replaceChildren();
+  if (!view) add(legend, "p", `The ${strong}, the more is requested. Red takes no pods. A yellow mark is a taint.`);
+  if (totals.length) add(legend, "p", `The ${strong}, the higher the score for ${pod[0]}.`);
+  (size === "cards" ? [] : reasons.slice(0, HUES.length)).forEach(([, lines], n) => {
+    const line = add(legend, "p");
+    add(line, "span", `${n + 1}`, "cell blocked").style.setProperty("--hue", HUES[n]);
+    line.append(lines.filter((text) => text[0] !== "(").join("; "));
+  });
   showNode();
 }
 

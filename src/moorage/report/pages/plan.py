@@ -1,7 +1,7 @@
 """A plan: problems first, then what happened, the workloads and the nodes."""
 
 from collections import Counter
-from itertools import groupby
+from collections.abc import Callable, Hashable
 
 from moorage.answers.findings import counted, listed
 from moorage.answers.nodes import NodeUse
@@ -10,7 +10,7 @@ from moorage.answers.story import Moment
 from moorage.report.page import Page, amount, clock
 
 _WORDS = {"scheduled": "placed", "pending": "Pending", "rejected": "refused", "error": "failed to schedule"}
-_FEW_NODES = 8
+_FEW_NODES, _LONGEST_TIMELINE = 8, 14
 
 
 def fill(page: Page, plan: Plan) -> None:
@@ -19,12 +19,14 @@ def fill(page: Page, plan: Plan) -> None:
     parts += [f"{len(plan.evictions):,} evicted"] * bool(plan.evictions)
     state = {"bad": counted(len(plan.failures()), "problem"), "warn": "Cannot tell", "good": "OK"}[page.tone]
     page.verdict = f"{state}: {', '.join(parts) or 'no pod to place'}."
-    page.findings()
+    page.findings(6)
     _timeline(page, plan)
     _workloads(page, plan)
     page.section("Devices")
     page.table(
-        ["pod", "devices"], [[f"{p.namespace}/{p.name}", listed(p.devices, 4)] for p in plan.pods if p.devices], 6
+        ["pod", "devices"],
+        [[f"{p.namespace}/{p.name}", listed(p.devices, 4)] for p in plan.pods if p.devices and not p.deleted],
+        6,
     )
     page.table(
         ["rule", "taint", "hits"], [[h.rule, h.taint, listed(h.devices, 4) or "nothing"] for h in plan.device_taints]
@@ -37,25 +39,42 @@ def fill(page: Page, plan: Plan) -> None:
 
 def _timeline(page: Page, plan: Plan) -> None:
     page.section("Timeline")
+    moments = [one for one in plan.timeline if not (page.brief and one.what == "created" and one.workload)]
+    groups = _alike(moments, lambda one: (one.time, one.what, one.workload or (one.subject.split()[0], one.cause)))
+    if page.brief and len(groups) > _LONGEST_TIMELINE:
+        groups = _alike(moments, lambda one: (one.what, one.subject.split()[0]))
     rows: list[list[object]] = []
-    for _, moments in groupby(plan.timeline, lambda moment: (moment.time, moment.what == "change")):
-        alike: dict[tuple[str, str], list[Moment]] = {}
-        for moment in moments:
-            if not (page.brief and moment.what == "created" and moment.workload):
-                alike.setdefault((moment.what, moment.workload or moment.subject), []).append(moment)
-        for (what, subject), group in alike.items():
-            first = group[0]
-            who = first.subject if len(group) == 1 or not first.workload else f"{len(group):,} pods of {subject}"
-            why = group[-1].cause
-            if what == "scheduled":
-                why = f"on {listed(dict.fromkeys(one.node for one in group))}{' (a tie)' * any(m.tied for m in group)}"
-            rows.append([clock(first.time), what, who, f"{why[:69]}…" if page.brief and len(why) > 70 else why])
-    page.table(["time", "what", "to", "why"], rows, 14)
+    for group in groups:
+        first, last, why = group[0], group[-1], group[-1].cause
+        who, owners = first.subject, {one.workload for one in group} - {""}
+        if (number := len({one.subject for one in group})) > 1:
+            whose = f" of {first.workload if len(owners) == 1 else counted(len(owners), 'workload')}" * bool(owners)
+            who = (
+                counted(
+                    number, first.subject.split()[0].replace("Pod", "pod", 1) if owners else first.subject.split()[0]
+                )
+                + whose
+            )
+        if first.what == "scheduled":
+            why = f"on {listed(dict.fromkeys(one.node for one in group))}{' (a tie)' * any(m.tied for m in group)}"
+        when = "-".join(dict.fromkeys((clock(first.time), clock(last.time))))
+        rows.append([when, first.what, who, f"{why[:59]}…" if page.brief and len(why) > 60 else why])
+    page.table(["time", "what", "to", "why"], rows, _LONGEST_TIMELINE)
     if plan.assumptions:
         stop = "its grace period" if plan.assumptions.stop_after is None else f"{plan.assumptions.stop_after:g}s"
         page.say(
             f"Assumed: a pod is ready {plan.assumptions.ready_after:g}s after binding, and takes {stop} to go.", "dim"
         )
+
+
+def _alike(moments: list[Moment], key: Callable[[Moment], Hashable]) -> list[list[Moment]]:
+    """Nothing is merged across the start of a change."""
+    groups: dict[Hashable, list[Moment]] = {}
+    change = 0
+    for moment in moments:
+        change += moment.what == "change"
+        groups.setdefault((change, key(moment)), []).append(moment)
+    return list(groups.values())
 
 
 def _workloads(page: Page, plan: Plan) -> None:

@@ -64,6 +64,8 @@ def describe(page: Page, told: Explanation, most: int) -> None:
 
 
 def _fix(page: Page, fix: Fix) -> None:
+    commands = fix.commands[:3] if page.brief else fix.commands
+    commands += [f"# and {len(fix.commands) - 3:,} more"] * (len(commands) < len(fix.commands))
     places = dict.fromkeys(f"{edit.file}:{edit.line}" for edit in fix.edits if edit.file and edit.line)
     where = f"  ({listed(places, 2)})" if places else ""
     effects = f"; {listed(fix.side_effects)}" if fix.side_effects else ""
@@ -72,5 +74,5 @@ def _fix(page: Page, fix: Fix) -> None:
         "good",
         "fix",
         [f"replayed: {fix.result}{effects}"],
-        fix.commands[:3] if page.brief else fix.commands,
+        commands,
     )

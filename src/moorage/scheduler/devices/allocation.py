@@ -22,7 +22,7 @@ def located(context: Context, row: int, menu: Menu, number: int) -> tuple[tuple[
 
 
 def allocation_for(context: Context, claim: Object, row: int, menu: Menu, picks: Sequence[Pick]) -> Allocation:
-    results, reaches, waits = [], [], False
+    results, reaches, waits = list[RawObject](), [], False
     for choice, number in picks:
         (driver, pool), device, reach = located(context, row, menu, number)
         request, cost = choice.request, choice.matches[number].cost

@@ -168,7 +168,7 @@ class DynamicResources(Plugin):
         for obj in self.context.store.owned_by("ResourceClaim", pod) if resources else ():
             if EXTENDED_ANNOTATION in obj.annotations:
                 claims, resources = [*claims, obj], []
-        allocated, open_claims = [], []
+        allocated, open_claims = list[Object](), list[Object]()
         for obj in claims:
             claim = obj.view(claim_of)
             (allocated if claim.allocation else open_claims).append(obj)

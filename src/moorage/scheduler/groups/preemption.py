@@ -57,7 +57,7 @@ class _Trial:
         self._waiting, self._missing = list(reversed(cycle.members)), max(cycle.needed, 1)
 
     def fill(self, alike: bool) -> bool:
-        passed_over = []
+        passed_over: list[Pod] = []
         while self._missing > 0 and self._waiting and not (alike and passed_over):
             pod = self._waiting.pop()
             decision = self._placer.place(self._cycle.profile, pod, veto="")
@@ -99,7 +99,7 @@ def victims_for(cycle: Cycle, group: Object) -> tuple[Pod, ...] | str:
         return "not eligible due to preemptionPolicy=Never."
     if not (units := _units(context, group.spec.get("priority") or 0)):
         return "No preemption victims found for incoming preemptor"
-    # Upstream runs the whole cycle again for each unit. Moving only the displaced members is the same if they are alike.
+    # Upstream runs the whole cycle again for each unit. For like members, moving the displaced ones is the same.
     alike = partial = _are_interchangeable(cycle)
     if not alike and len(units) * len(cycle.members) > _MOST_PLACEMENTS:
         message = "it is too large to try anew for each victim, so Kubernetes may choose other victims"

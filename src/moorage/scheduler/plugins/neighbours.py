@@ -20,7 +20,9 @@ def by_node(table: NodeTable) -> Domains:
 def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
     """How the view's removals and nominees change the count of each node's own domain."""
     test = test or tally.test
-    return view.change(test, lambda pod: test.weigh(cohort_of(pod))) * (view.pick(tally.domains.counted) > 0)
+    return np.where(
+        view.pick(tally.domains.counted) > 0, view.change(test, lambda pod: test.weigh(cohort_of(pod))), 0.0
+    )
 
 
 def seen(view: View, tally: Tally) -> Numbers:

@@ -46,7 +46,9 @@ class _Affinity(Rule):
         self._unwanted = ~wanted_nodes(table, pod)
         preferred = own.node_affinity.preferred + added.preferred
         self.scores = bool(preferred)
-        self._liking = sum((weight * table.matching([term]) for weight, term in preferred), np.zeros(len(table)))
+        self._liking: Numbers = np.zeros(len(table))
+        for weight, term in preferred:
+            self._liking += weight * table.matching([term])
         self._scores: dict[float, Numbers] = {}
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:

@@ -23,7 +23,7 @@ from moorage.scheduler.view import View
 
 CORE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _PERCENT = float(MAX_SCORE)
-_DEFAULT_RESOURCES = ({"name": "cpu"}, {"name": "memory"})
+_DEFAULT_RESOURCES: tuple[RawObject, ...] = ({"name": "cpu"}, {"name": "memory"})
 
 
 class Arithmetic(Struct):

@@ -172,7 +172,8 @@ def _fewest_after(constraint: Spread, tally: Tally, view: View, counts: Numbers)
     fewest, before[emptiest] = before[emptiest], np.inf
     counted = view.pick(tally.domains.counted)
     elsewhere = np.where(counted == present[emptiest], before.min(), fewest)
-    return np.where(counted > 0, np.minimum(counts, elsewhere), fewest)
+    after: Numbers = np.where(counted > 0, np.minimum(counts, elsewhere), fewest)
+    return after
 
 
 def _services(store: Store) -> dict[str, SelectorIndex[Selector]]:

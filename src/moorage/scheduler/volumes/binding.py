@@ -116,10 +116,10 @@ class _Binding(Rule):
 
     def explain(self, refused: Refused, row: int) -> Detail:
         if refused.event == _OUT_OF_REACH:
-            claim, volume = next((claim, volume) for claim, volume, far in self._far if far[row])
+            obj, volume = next((claim, volume) for claim, volume, far in self._far if far[row])
             where = " or ".join(map(str, volume.view(volume_of).terms or ()))
-            text = f"the claim {claim.name} is bound to the volume {volume.name}, which only reaches {where}"
-            return Detail(text, (claim.key, volume.key), subject=volume.view(volume_of).terms)
+            text = f"the claim {obj.name} is bound to the volume {volume.name}, which only reaches {where}"
+            return Detail(text, (obj.key, volume.key), subject=volume.view(volume_of).terms)
         obj = next(claim for claim, mask in self._lacking[refused.event] if mask[row])
         claim = obj.view(claim_of)
         if refused.event == _NO_SPACE:

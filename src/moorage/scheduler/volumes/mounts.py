@@ -115,7 +115,7 @@ class Mounts:
         if claim.volume and (volume := store.find(VOLUME, claim.volume)):
             return volume.view(volume_of).disk
         kind = store.find(CLASS, claim.storage_class)
-        name = kind and kind.raw.get("provisioner")
+        name: str = kind.raw.get("provisioner") or "" if kind else ""
         return Disk(_PLUGIN_DRIVERS.get(name, name), f" {obj.path}", name * (name in _PLUGIN_DRIVERS)) if name else None
 
 
