@@ -82,8 +82,8 @@ def test_a_surge_node_lets_a_full_pool_be_replaced():
         daemon_set("agent"),
         budget("web", maxUnavailable=1),
     ]
-    cluster = Cluster(full).drain("pool=old", surge=1)
-    assert failures(cluster) == []
+    cluster = Cluster(full).drain("pool=old", at_a_time=2, surge=1)
+    assert failures(cluster) == [] and times(cluster, "evicted")[0] == 120
     assert homes(cluster, "web") == homes(cluster, "agent") == {"n1-new-1": 1, "n2-new-1": 1, "n3-new-1": 1}
 
 

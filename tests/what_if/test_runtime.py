@@ -1,5 +1,7 @@
 """The node's side. Expected values are from the Kubernetes docs page or the source file that each test names."""
 
+from itertools import pairwise
+
 import pytest
 from builders import container, deployment, manifest, node, pod, priority_class
 from playing import condition, daemon_set, dump, events, failures, moments, nodes, pods, scripted
@@ -48,16 +50,7 @@ def test_a_container_above_its_memory_limit_is_killed_and_backs_off():
     """assign-memory-resource, and pod-lifecycle: at once, then after 10s, 20s, 40s... up to five minutes."""
     cluster = Cluster([node("a")]).apply(user("x", "memory=250M", limits={"memory": "100Mi"})).wait("20m")
     kills = [time for time, _ in moments(cluster, "OOMKilled")]
-    assert [later - earlier for earlier, later in zip(kills, kills[1:9], strict=False)] == [
-        0,
-        10,
-        20,
-        40,
-        80,
-        160,
-        300,
-        300,
-    ]
+    assert [later - earlier for earlier, later in pairwise(kills[:9])] == [0, 10, 20, 40, 80, 160, 300, 300]
     last, waiting = state(cluster, "x")["lastState"]["terminated"], state(cluster, "x")["state"]["waiting"]
     assert (last["reason"], last["exitCode"], waiting["reason"]) == ("OOMKilled", 137, "CrashLoopBackOff")
     assert [(one.rule, one.phase) for one in cluster.plan().failures()] == [("runtime/OOMKilled", "runtime")]

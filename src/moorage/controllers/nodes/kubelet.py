@@ -143,22 +143,18 @@ def _watch_pods(world: World, changes: list[Change]) -> Iterator[Key]:
 def _batches(
     world: World, starting: list[Pod], stopping: list[Pod], named: list[Pod], resized: list[Pod], mirrors: list[Pod]
 ) -> Iterator[Key]:
-    later = world.now + world.assumptions.ready_after
     if world.store.all(TURNED_AWAY):
-        from moorage.controllers.nodes.admitting import admit
         from moorage.controllers.nodes.turning_away import is_repeat
 
-        # Pods that only take the place of those turned away come for ever, so they are slow and nobody waits for them.
-        if repeats := {pod: None for pod in (*starting, *named) if is_repeat(world, pod)}:
-            yield Batch(admit, list(repeats), later, idle=True)
-            yield Batch(_start, list(repeats), later, idle=True)
-            starting, named = ([pod for pod in pods if pod not in repeats] for pods in (starting, named))
+        repeats = {pod: None for pod in (*starting, *named) if is_repeat(world, pod)}
+        yield from _idle_batches(world, repeats)
+        starting, named = ([pod for pod in pods if pod not in repeats] for pods in (starting, named))
     if named:
         from moorage.controllers.nodes.admitting import admit
 
         yield Batch(admit, named, world.now)
     if starting or named:
-        yield Batch(_start, starting + named, later)
+        yield Batch(_start, starting + named, world.now + world.assumptions.ready_after)
     yield from _stop_batches(world, stopping)
     if resized:
         from moorage.controllers.nodes.resizing import notice
@@ -166,6 +162,15 @@ def _batches(
         yield Batch(notice, resized, world.now)
     if mirrors:
         yield Batch(_mirror_again, mirrors, world.now)
+
+
+def _idle_batches(world: World, repeats: Iterable[Pod]) -> Iterator[Key]:
+    """Pods that only take the place of those turned away come for ever, so nobody waits for them."""
+    from moorage.controllers.nodes.admitting import admit
+    from moorage.controllers.nodes.turning_away import delay_of
+
+    for pod in repeats:
+        yield from (Batch(work, [pod], world.now + delay_of(world, pod), idle=True) for work in (admit, _start))
 
 
 def _catch_up(world: World, name: str) -> Iterator[Key]:

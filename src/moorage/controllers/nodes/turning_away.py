@@ -11,6 +11,7 @@ from moorage.store import World
 
 _CRITICAL_PRIORITY = 2_000_000_000
 _PROMPTLY = 60.0
+_FIRST_DELAY, _LONGEST_DELAY = 10.0, 3600.0
 
 
 def is_critical(pod: Pod) -> bool:
@@ -27,6 +28,11 @@ def is_repeat(world: World, pod: Pod) -> bool:
     return known.get("again") is not None and known["again"] <= (pod.created or 0) <= known["last"] + _PROMPTLY
 
 
+def delay_of(world: World, pod: Pod) -> float:
+    """Each round of repeats starts later, or what it sets off among other pods would keep a plan going for ever."""
+    return min(_FIRST_DELAY * 2.0 ** min(recall(world, _key(pod))["rounds"], 10), _LONGEST_DELAY)
+
+
 def turn_away(world: World, pod: Pod, reason: str, message: str, prefix: str = "", disrupts: bool = False) -> Effects:
     now = world.now
     yield Event(pod, reason, message, warning=True)
@@ -37,4 +43,5 @@ def turn_away(world: World, pod: Pod, reason: str, message: str, prefix: str = "
         replaces = known and (pod.created or 0) >= known["first"] and pod.version > known["revision"]
         again = known.get("again") or (now if replaces else None)
         start = {"first": now, "revision": world.store.revision}
-        yield from remember(world, _key(pod), **start | known | {"again": again, "last": now})
+        rounds = known.get("rounds", 0) + (is_repeat(world, pod) and now > known["last"])
+        yield from remember(world, _key(pod), **start | known | {"again": again, "last": now, "rounds": rounds})

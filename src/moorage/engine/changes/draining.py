@@ -5,7 +5,7 @@ journal. kubectl retries every five seconds for ever. We retry when a budget cha
 is still there when nothing else is left to happen.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 from moorage.controllers import Controller, Effects
@@ -15,9 +15,9 @@ from moorage.controllers.nodes.memos import DRAIN, JOINING
 from moorage.engine.changes.nodes import NodeChange
 from moorage.engine.loop import Engine
 from moorage.model.decoding import memo
-from moorage.model.effects import Delete, Event, Evict, Write
+from moorage.model.effects import Delete, Event, Evict, WakeAt, Write
 from moorage.model.errors import Refusal
-from moorage.model.objects import Key, RawObject
+from moorage.model.objects import Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.store import Change, Index, World
 
@@ -40,6 +40,7 @@ class Drain(NodeChange, frozen=True):
         world, nodes = engine.world, self.matching(engine)
         engine.add_controller(_CONTROLLER)
         successors: list[Any] = []
+        begins = world.now
         if self.surge is None:
             for node in nodes:
                 if not node.unschedulable:
@@ -51,8 +52,14 @@ class Drain(NodeChange, frozen=True):
             fresh = [joining.blueprint_like(engine.store, node) for node in nodes]
             engine.play(joining.order(world, fresh[: self.surge], world.assumptions.node_ready_after, "a surge node"))
             successors = fresh[self.surge :]
+            begins += world.assumptions.node_ready_after + joining.MOMENT if self.surge else 0
+        options = {
+            "force": self.force,
+            "at_a_time": self.at_a_time,
+            "replace": self.surge is not None,
+            "begins": begins,
+        }
         for place, node in enumerate(nodes):
-            options = {"force": self.force, "at_a_time": self.at_a_time, "replace": self.surge is not None}
             successor = successors[place : place + 1]
             engine.play(remember(world, (DRAIN, "", node.name), state="waiting", successor=successor, **options))
 
@@ -81,11 +88,20 @@ def _remaining(world: World, node: str, state: RawObject) -> list[Pod]:
     return [pod for pod in world.store.pods_on(node) if pod.uid in listed]
 
 
+def _in_turn(world: World) -> Iterator[Object]:
+    """Each must have left the waiting ones before the next is asked for. Those under way are few, and come first."""
+    while waiting := next((one for one in world.store.all(DRAIN) if one.spec["state"] == "waiting"), None):
+        yield waiting
+
+
 def _start_next(world: World) -> Effects:
     store = world.store
     busy = len(store.lookup(DRAIN, _BY_STATE, "evicting"))
-    for waiting in store.lookup(DRAIN, _BY_STATE, "waiting"):
+    for waiting in _in_turn(world):
         state, node = waiting.spec, store.node(waiting.name)
+        if world.now < state["begins"]:
+            yield WakeAt(state["begins"])
+            return
         if busy + (len(store.all(JOINING)) if state["replace"] else 0) >= state["at_a_time"]:
             return
         if node is not None and not node.unschedulable:
