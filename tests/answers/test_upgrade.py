@@ -77,6 +77,16 @@ def test_obstacles(obj, fixes):
     assert {finding.rule: finding.fix.partition(",")[0] for finding in findings} == fixes
 
 
+def test_a_slice_that_is_no_longer_valid_takes_its_devices_with_it():
+    published = gpus("a", 1)
+    published["spec"]["sharedCounters"] = [{"name": "gpu", "counters": {"memory": {"value": "80Gi"}}}]
+    result = moorage.upgrade(
+        [node("a"), published, *gpu_claimant("train", 1)], feature_gates={"DRAPartitionableDevices": True}
+    )
+
+    assert [finding.rule for finding in result.failures()] == ["upgrade/invalid", "upgrade/pending"]
+
+
 def test_a_gate_that_was_off_is_locked_on():
     result = moorage.upgrade(node("a"), "1.35", feature_gates={"InPlacePodVerticalScaling": False})
 

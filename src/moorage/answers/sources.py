@@ -141,19 +141,26 @@ def play_sources(sources: Any, details: bool = False, need_nodes: bool = True, *
         return played
 
 
+@contextmanager
+def blaming_misfits(objects: list[Object]) -> Iterator[None]:
+    """A dump is checked for values of the wrong type only once something fails."""
+    try:
+        yield
+    except (TypeError, ValueError, AttributeError, LookupError):
+        if problems := manifests.misfits(objects):
+            raise InputError(problems) from None
+        raise
+
+
 def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
     version, gates = options.get("kubernetes_version"), options.get("feature_gates")
-    try:
+    with blaming_misfits(objects):
         coming = {obj.kind for change in options.get("changes") or () for obj in getattr(change, "objects", ())}
         engine = load(objects, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
         _refuse_invalid(engine, objects)
         engine.progress = options.get("progress")
         engine.run()
         engine.scheduler.fill()  # it decodes the last of a dump that any answer reads
-    except (TypeError, ValueError, AttributeError, LookupError):
-        if problems := manifests.misfits(objects):
-            raise InputError(problems) from None
-        raise
     note_doubts(engine, objects)
     return Played(engine, objects)
 

@@ -149,7 +149,7 @@ class _Buyer:
         return left, _price(best), best
 
     def exchanged(self, order: _Order, left: int, floor: float) -> _Order:
-        """Swap nodes of one shape for cheaper ones of another while the engine places as much, the largest swaps first."""
+        """Swap nodes for cheaper ones of another shape while the engine places as much, the largest swaps first."""
         last, share = self._trials + _PLACEMENTS_FOR_SWAPS // max(self.waiting.total(), 500), 2
         while self._trials < last and _price(order) > floor * (1 + 1e-4) and share < 2 * max(2, *order.values()):
             for old, new in sorted(permutations(order, 2), key=lambda pair: -pair[0].price * order[pair[0]]):

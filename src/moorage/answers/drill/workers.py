@@ -1,10 +1,14 @@
 """Work shared among forked processes, which inherit the loaded cluster without copying it."""
 
 import multiprocessing
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from multiprocessing.process import BaseProcess
+from threading import Thread
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,12 +30,24 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T], weights: Sequence[in
         yield from map(work, items)
         return
     context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(min(jobs, len(batches)), context, _inherited.append, (work,))
+    pool = ProcessPoolExecutor(min(jobs, len(batches)), context, _begin, (work,))
     try:
         for results in pool.map(_work_off, batches):
             yield from results
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _begin(work: Callable[[Any], Any]) -> None:
+    """A worker ends without a word at Ctrl-C, and never outlives its parent."""
+
+    def end_with_parent() -> None:
+        cast(BaseProcess, multiprocessing.parent_process()).join()
+        os._exit(1)
+
+    _inherited.append(work)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    Thread(target=end_with_parent, daemon=True).start()
 
 
 def _work_off(batch: list[Any]) -> list[Any]:

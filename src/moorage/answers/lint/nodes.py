@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
+from operator import and_
 from typing import cast
-
-import numpy as np
 
 from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding
@@ -142,7 +142,7 @@ def _telling_label(table: NodeTable, these: Mask, others: Mask) -> str:
 
 def _large_enough(engine: Engine, pod: Pod) -> Mask:
     table = engine.scheduler.table
-    return np.array([table.allocatable(name) >= amount for name, amount in asks(engine, pod).items()]).all(axis=0)
+    return reduce(and_, (table.allocatable(name) >= amount for name, amount in asks(engine, pod).items()))
 
 
 def _too_large(engine: Engine, subject: Subject, usable: Mask) -> Iterator[Finding]:

@@ -6,7 +6,8 @@ from typing import Any, Unpack
 from moorage.answers.result import Finding, Result, Value
 from moorage.answers.sources import Options, play_sources, read_sources, without_collector
 from moorage.answers.upgrade.behaviour import HARMS, Behaviour, Difference, differences
-from moorage.answers.upgrade.interfaces import drivers_of, obstacles
+from moorage.answers.upgrade.interfaces import drivers_of, newly_invalid, obstacles
+from moorage.engine.changes import Apply
 from moorage.engine.loading import choose_features
 from moorage.model.errors import InputError, Problem
 from moorage.model.versions import VERSIONS, Features
@@ -47,6 +48,7 @@ def upgrade(sources: Any, to: str | None = None, **options: Unpack[Options]) -> 
             Problem(subject=f"--to {VERSIONS[last]}", problem=f"the cluster is at {shown.version} already", fix=fix)
         )
 
+    applied = [obj for change in options.get("changes", ()) if isinstance(change, Apply) for obj in change.objects]
     with without_collector():
         engine = play_sources(objects, **options).engine
         engine.notes |= dict.fromkeys(notes)
@@ -54,10 +56,14 @@ def upgrade(sources: Any, to: str | None = None, **options: Unpack[Options]) -> 
         for source, target in pairwise(VERSIONS[first : last + 1]):
             old = before.engine.world.features
             options["kubernetes_version"], options["feature_gates"] = target, old.carried_to(target)
+            new = choose_features(objects, target, options["feature_gates"])[0]
+            invalid = list(newly_invalid(objects, old, new))
+            findings += [*invalid, *obstacles([*objects, *applied], old, new)]
+            refused = {finding.subject for finding in invalid}
+            objects = [obj for obj in objects if obj.title not in refused] if refused else objects
             after = Behaviour(play_sources(objects, **options).engine)
-            new, found = after.engine.world.features, list(differences(before, after))
+            found = list(differences(before, after))
             steps.append(Step(source=source, target=target, gates=new.turned_on_since(old), differences=found))
-            findings += obstacles(objects, old, new)
             findings += (before.finding(one, target) for one in found if one.what in HARMS)
             engine.doubts |= after.engine.doubts
             before = after

@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding
+from moorage.manifests import invalidities
 from moorage.model.devices import SLICE
 from moorage.model.node import Node
 from moorage.model.objects import Object
@@ -33,6 +34,17 @@ def obstacles(objects: Sequence[Object], old: Features, new: Features) -> Iterat
         yield Finding(rule="upgrade/gate-needed", level="warning", subject=rules[0].title, message=message, fix=fix).at(
             rules[0]
         )
+
+
+def newly_invalid(objects: Sequence[Object], old: Features, new: Features) -> Iterator[Finding]:
+    """Of manifests, and of the slices that a driver will write again. Other stored objects are not judged anew."""
+    written = [obj for obj in objects if obj.kind == SLICE or obj.created is None]
+    problems = invalidities(written, new)
+    earlier = set(invalidities(written, old)) if problems else set()
+    for one in (problem for problem in problems if problem not in earlier):
+        message, fix = f"{new.version} refuses its {one.field}: {one.problem}", one.fix or "correct it first"
+        place: dict[str, Any] = {"subject": one.subject, "file": one.file, "line": one.line}
+        yield Finding(rule="upgrade/invalid", level="error", message=message, fix=fix, **place)
 
 
 def _lag(node: Node, features: Features) -> int:
