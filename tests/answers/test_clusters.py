@@ -111,7 +111,8 @@ class Forwarder(BaseHTTPRequestHandler):
         else:
             tls = ssl.create_default_context(cafile=gateway.plane.dir / "certs" / "apiserver.crt")
             connection = HTTPSConnection("127.0.0.1", gateway.plane.port, context=tls)
-            connection.request("GET", self.path, headers={"Authorization": self.headers.get("Authorization", "")})
+            path = self.path.removeprefix(f"http://127.0.0.1:{gateway.server_port}")  # as a proxy is asked
+            connection.request("GET", path, headers={"Authorization": self.headers.get("Authorization", "")})
             reply = connection.getresponse()
             status, body = reply.status, reply.read()
             connection.close()
@@ -183,6 +184,25 @@ def test_the_shipped_role_is_enough_and_pages_and_429s_are_handled(account, gate
 
     assert (result.doubts, result.objects["Pod"], result.objects["Node"], gateway.busy) == ([], 16, 3, 0)
     assert any("continue=" in path for _, path in gateway.requests)
+
+
+def test_the_kubeconfigs_proxy_is_used(account, gateway, tmp_path):
+    config = json.loads((kubeconfig := account()).read_text())
+    cluster = config["clusters"][0]["cluster"]
+    cluster["proxy-url"] = cluster["server"]
+    kubeconfig.write_text(json.dumps(config))
+
+    assert moorage.snapshot(tmp_path / "prod.json", kubeconfig).objects["Node"] == 3
+    assert all(path.startswith(cluster["server"]) for _, path in gateway.requests)
+
+
+def test_the_kubeconfigs_impersonation_is_honoured(plane, tmp_path):
+    config = json.loads(plane.kubeconfig.read_text())
+    config["users"][0]["user"]["as"] = "guest"
+    (kubeconfig := tmp_path / "kubeconfig").write_text(json.dumps(config))
+
+    with pytest.raises(moorage.InputError, match='User "guest" cannot list'):
+        moorage.plan(moorage.Live(kubeconfig))
 
 
 def test_a_kind_that_is_forbidden_becomes_a_doubt(account, tmp_path):
