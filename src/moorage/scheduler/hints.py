@@ -4,11 +4,12 @@ Without this, each step of a drain or an outage would try every Pending pod agai
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from moorage.model.node import Node
 from moorage.model.objects import Key, Labels
 from moorage.model.pod import Pod
-from moorage.model.rules import HOSTNAME
+from moorage.model.rules import HOSTNAME, Rules
 from moorage.model.selectors import Selector, SelectorIndex
 from moorage.model.taints import UNSCHEDULABLE, tolerated
 from moorage.scheduler.profile import Profile
@@ -48,11 +49,13 @@ class Listeners:
 
 def heeded_by(pod: Pod, profile: Profile) -> list[Selector] | None:
     """The pods that can let it in other than by leaving an open node. None if there is no telling."""
-    rules = pod.shape.rules
-    if not profile.is_ordinary or pod.shape.group or tolerated(UNSCHEDULABLE, rules.tolerations):
-        return None
+    return _selectors(pod.shape.rules) if profile.is_ordinary and not pod.shape.group else None
+
+
+@lru_cache(maxsize=4096)
+def _selectors(rules: Rules) -> list[Selector] | None:
     spread = [constraint for constraint in rules.spread if constraint.required]
-    if any(constraint.honours_taints for constraint in spread):
+    if tolerated(UNSCHEDULABLE, rules.tolerations) or any(constraint.honours_taints for constraint in spread):
         return None
     return [*(one.selector for one in spread), *(term.selector for term in rules.pod_terms if term.weight is None)]
 

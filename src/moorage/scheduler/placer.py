@@ -28,7 +28,8 @@ class Placer:
         self._reserved: dict[Key, list[Rule]] = {}
         self._copies_topology = context.features["PodTopologyLabelsAdmission"]
         self._clears_nomination = context.features["ClearingNominatedNodeNameAfterBinding"]
-        self._last_failure: tuple[Hashable, str, int] = None, "", 0
+        self._failed_plan: object = None
+        self._last_failure: tuple[Hashable, str, int] = (), "", 0
 
     def place(
         self, profile: Profile, pod: Pod, nominated: str = "", within: Mask | None = None, veto: str | None = None
@@ -42,6 +43,9 @@ class Placer:
             attempt = Attempt(profile, pod, self.nominees, within)
             if nominated and (row := table.row_of.get(nominated)) is not None and attempt.fits_on(row):
                 return self.assume(attempt, row)
+            if attempt.plan is self._failed_plan and self._situation(attempt, nominated, veto) == self._last_failure[0]:
+                _, message, self.hope = self._last_failure
+                return Unplaced(pod, "pending", message)
             total = attempt.totals()
             row = int(total.argmax())
             best = total[row]
@@ -111,19 +115,20 @@ class Placer:
                     leaving.marked_deleted(now + victim.shape.grace, victim.shape.grace, victim.finalizers)
                 )
 
+    def _situation(self, attempt: Attempt, nominated: str, veto: str | None) -> Hashable:
+        """With the plan, all that a failure depends on. None if there is more."""
+        if attempt.own or nominated or attempt.within is not None:
+            return None
+        return attempt.ranking, attempt.pod.shape.priority, attempt.pod.shape.preempts, veto, self.table.clock
+
     def _fail(self, attempt: Attempt, nominated: str, veto: str | None) -> Unplaced:
-        pod, table = attempt.pod, self.table
-        plain = not (attempt.own or nominated or attempt.within is not None)
-        situation = attempt.plan, attempt.ranking, pod.shape.priority, pod.shape.preempts, veto, table.clock
-        if plain and self._last_failure[0] == situation:
-            _, message, self.hope = self._last_failure
-            return Unplaced(pod, "pending", message)
+        pod, situation = attempt.pod, self._situation(attempt, nominated, veto)
         sifted, message = attempt.diagnosis()
         self.hope = _hope(sifted) | (Hope.OBJECTS if attempt.own else 0)
         decision = Unplaced(pod, "pending", message, nominated)
         self._post_filter(attempt.profile, decision, attempt, sifted.resolvable, veto)
-        if plain and not decision.nominated:
-            self._last_failure = situation, decision.message, self.hope
+        if situation is not None and not decision.nominated:
+            self._failed_plan, self._last_failure = attempt.plan, (situation, decision.message, self.hope)
         return decision
 
     def _refuse(self, profile: Profile, pod: Pod, refusal: Unschedulable, nominated: str, veto: str | None) -> Unplaced:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from moorage.model.decoding import parse
 from moorage.model.node import Node
@@ -41,6 +42,7 @@ class NodeTable:
         self.most_pods = 0  # that any node has ever had
         self.epoch = 0
         self.has_pod_terms = False
+        self.taint_tests: list[Callable[[tuple[Taint, ...]], object]] = []  # those behind this epoch's masks
         self._census: Census | None = None
         self._capacity = 64
         self._used: dict[str, Numbers] = {}
@@ -178,6 +180,7 @@ class NodeTable:
 
     def new_epoch(self) -> None:
         self.epoch += 1
+        self.taint_tests = []
         self._cache.clear()
         if self._census is not None:
             self._census.drop_tallies()
@@ -211,7 +214,16 @@ class NodeTable:
             amounts[row] = new.allocatable.get(resource, 0)
         if old.images != new.images:
             self._images = None
-        self.new_epoch()
+        if not self._is_just_as_lost(old, new):
+            self.new_epoch()
+
+    def _is_just_as_lost(self, old: Node, new: Node) -> bool:
+        """A dead zone's nodes get their second taint one by one, and it seldom keeps off a pod that the first let in."""
+        known, added = new.taints[: len(old.taints)], new.taints[len(old.taints) :]
+        if new.ready or not (known and added) or _placement(old) != _placement(replace(new, taints=known)):
+            return False
+        same = all(bool(test(known)) == bool(test(new.taints)) for test in self.taint_tests)
+        return same and all(taint.repels for taint in added)
 
     def row(self, name: str) -> int:
         """A node's row. A pod may name a node that has not been seen, so this makes one if need be."""

@@ -73,15 +73,21 @@ class Store:
 
     def lookup(self, kind: str, index: Index, value: Hashable) -> list[Any]:
         objects = self._objects.get(kind)
-        if not objects:
-            return []
+        return [objects[key] for key in self._filed(kind, index).get(value, ())] if objects else []
+
+    def first(self, kind: str, index: Index, value: Hashable) -> Any:
+        """What `lookup` would list first, or None."""
+        keys = self._filed(kind, index).get(value)
+        return self._objects[kind][next(iter(keys))] if keys else None
+
+    def _filed(self, kind: str, index: Index) -> _Buckets:
         indexes = self._indexes.setdefault(kind, {})
         if index not in indexes:
             buckets = indexes[index] = {}
-            for key, obj in objects.items():
+            for key, obj in self._objects.get(kind, _NO_OBJECTS).items():
                 for one in index.values(obj):
                     buckets.setdefault(one, {})[key] = None
-        return [objects[key] for key in indexes[index].get(value, ())]
+        return indexes[index]
 
     def in_namespace(self, kind: str, namespace: str) -> list[Any]:
         return self.lookup(kind, BY_NAMESPACE, namespace)

@@ -171,11 +171,11 @@ def _interval(down: int, size: int) -> float | None:
 
 def _taint_next(world: World, key: Key) -> Effects:
     pace = recall(world, key)
-    if not pace.get("interval") or not (waiting := world.store.lookup("Node", _WAITING, key[2])):
+    if not pace.get("interval") or not (node := world.store.first("Node", _WAITING, key[2])):
         return
     if pace["last"] is not None and world.now < pace["last"] + pace["interval"]:
         yield WakeAt(pace["last"] + pace["interval"])
         return
-    taint = _expelling_taint(waiting[0])
-    yield Write(retainted(waiting[0], world.now, [taint]), f"tainted {taint}")
+    taint = _expelling_taint(node)
+    yield Write(retainted(node, world.now, [taint]), f"tainted {taint}")
     yield from remember(world, key, **pace | {"last": world.now})

@@ -5,7 +5,7 @@ journal. kubectl retries every five seconds for ever. We retry when a budget cha
 is still there when nothing else is left to happen.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from moorage.controllers import Controller, Effects
@@ -17,7 +17,7 @@ from moorage.engine.loop import Engine
 from moorage.model.decoding import memo
 from moorage.model.effects import Delete, Event, Evict, WakeAt, Write
 from moorage.model.errors import Refusal
-from moorage.model.objects import Key, Object, RawObject
+from moorage.model.objects import Key, RawObject
 from moorage.model.pod import Pod
 from moorage.store import Change, Index, World
 
@@ -88,16 +88,10 @@ def _remaining(world: World, node: str, state: RawObject) -> list[Pod]:
     return [pod for pod in world.store.pods_on(node) if pod.uid in listed]
 
 
-def _in_turn(world: World) -> Iterator[Object]:
-    """Each must have left the waiting ones before the next is asked for. Those under way are few, and come first."""
-    while waiting := next((one for one in world.store.all(DRAIN) if one.spec["state"] == "waiting"), None):
-        yield waiting
-
-
 def _start_next(world: World) -> Effects:
     store = world.store
     busy = len(store.lookup(DRAIN, _BY_STATE, "evicting"))
-    for waiting in _in_turn(world):
+    while waiting := store.first(DRAIN, _BY_STATE, "waiting"):
         state, node = waiting.spec, store.node(waiting.name)
         if world.now < state["begins"]:
             yield WakeAt(state["begins"])

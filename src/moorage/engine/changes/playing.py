@@ -1,5 +1,6 @@
 """Playing the clock forward, with the two actors that stand outside the loop: a drain's patience and the autoscaler."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import ClassVar, Self
@@ -8,10 +9,12 @@ from msgspec import Struct
 
 from moorage.controllers.nodes.memos import DRAIN
 from moorage.engine.loop import Engine
+from moorage.model.effects import Delete
 from moorage.model.errors import Doubt, InputError, Problem
 from moorage.model.timestamps import duration
 
 _LONGEST_WAIT = 366 * 24 * 3600
+_RECENT_STEPS = 500
 
 
 class Change(Struct, frozen=True):
@@ -98,4 +101,10 @@ def play_out(engine: Engine) -> None:
             give_up(engine)
     if engine.busy:
         message = f"the cluster was still changing after {spell_duration(assumptions.horizon)}, where the play ends"
-        engine.doubts[Doubt("the clock", message)] = None
+        engine.doubts[Doubt("the clock", message + _recurring(engine))] = None
+
+
+def _recurring(engine: Engine) -> str:
+    """Such as a victim that comes back in its preemptor's way, again and again."""
+    causes = Counter(step.action.cause for step in engine.steps[-_RECENT_STEPS:] if isinstance(step.action, Delete))
+    return "".join(f"; pods keep going: {cause}" for cause, count in causes.most_common(1) if cause and count > 1)

@@ -16,6 +16,7 @@ class TaintRule(Rule):
         self._table, self._tolerations = context.table, tolerations
         self._comparisons = context.features["TaintTolerationComparisonOperators"]
         self.repelled = self._table.taints.mask(self._blocking)
+        self._table.taint_tests.append(self._blocking)
         self._disliked = self._table.taints.numbers(lambda taints: len(self._untolerated(taints, repels=False)))
         self.constant = None if self._disliked.any() else MAX_SCORE
         self._scores: dict[float, Numbers] = {}
