@@ -1,10 +1,10 @@
 """Drains, budgets, taints and outages."""
 
 import pytest
-from builders import ZONE, budget, deployment, node, pod, spread
+from builders import ZONE, apart_from, budget, deployment, node, pod, priority_class, spread
 from playing import daemon_set, failures, homes, moments, nodes, pods, stateful_set
 
-from moorage import Cluster, InputError
+from moorage import Assumptions, Cluster, InputError
 from moorage.engine.changes import Fail, Wait
 
 
@@ -162,3 +162,14 @@ def test_a_fork_goes_its_own_way():
 def test_a_wrong_change_says_how_to_mend_it(change, words):
     with pytest.raises(InputError, match=words):
         change(all_on_a(deployment("web", 1)))
+
+
+def test_a_cluster_that_never_settles_is_doubted_with_its_cause():
+    """The victim comes back beside the nominated node, and so into its preemptor's way again."""
+    shy = deployment("shy", 1, "2", affinity=apart_from("urgent", ZONE))
+    objects = [node("a", zone="z"), node("b", zone="z"), priority_class("high", 9), shy]
+    cluster = Cluster(objects, assumptions=Assumptions(horizon=600))
+    doubts = cluster.apply(pod("urgent", "3", priorityClassName="high")).plan().doubts
+    assert [doubt.message.rpartition("; ")[2] for doubt in doubts] == [
+        "pods keep going: preempted by Pod default/urgent"
+    ]

@@ -218,7 +218,7 @@ class NodeTable:
             self.new_epoch()
 
     def _is_just_as_lost(self, old: Node, new: Node) -> bool:
-        """A dead zone's nodes get their second taint one by one, and it seldom keeps off a pod that the first let in."""
+        """Dead nodes get their second taint one by one, and it seldom keeps off a pod that the first let in."""
         known, added = new.taints[: len(old.taints)], new.taints[len(old.taints) :]
         if new.ready or not (known and added) or _placement(old) != _placement(replace(new, taints=known)):
             return False

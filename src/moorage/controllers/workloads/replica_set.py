@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import repeat
 
 from moorage.controllers import Controller, Effects
-from moorage.controllers.workloads.actions import create_pods, delete_pods, restate
+from moorage.controllers.workloads.actions import create_pods, delete_pods, field, restate
 from moorage.controllers.workloads.census import ACTIVE, AVAILABLE, DELETED, FINISHED, READY, UPDATED, Census, Standard
 from moorage.controllers.workloads.outline import outline
 from moorage.controllers.workloads.ownership import (
@@ -26,6 +26,9 @@ from moorage.store import World
 
 
 class _Replicas(Census):
+    spec: RawObject | None = None  # the owner's, as last seen: a new status leaves it the same object
+    answered: Object | None = None  # the owner as it was when nothing was left to do
+
     @cached_property
     def removals(self) -> RemovalQueue:
         return RemovalQueue()
@@ -36,12 +39,17 @@ def reconcile(world: World, key: Key) -> Effects:
     if owner is None:
         rosters(world.store).forget(key)
         return
-    if _is_history(world, owner):
+    if owner.version <= world.loaded and _is_history(world, owner):
         return
-    spec, wanted, selector = owner.spec, outline(owner).wanted, selector_of(owner)
-    template = spec.get("template") or {}
-    yield from adopt_pods(world, owner, selector)
-    standard = Standard(selector, spec.get("minReadySeconds") or 0, labels_in(template))
+    spec, roster = owner.spec, rosters(world.store).of(owner)
+    wanted, template, known = field(spec, "replicas", 1), spec.get("template") or {}, roster.census
+    if known is not None and known.spec is spec:
+        standard = known.standard
+    else:
+        standard = Standard(selector_of(owner), spec.get("minReadySeconds") or 0, labels_in(template))
+    yield from adopt_pods(world, owner, standard.selector)
+    if known is not None and known.answered is owner and not roster.news:
+        return  # it was woken by its own writes
     census = yield from count_pods(world, owner, _Replicas, standard)
 
     refusal, active = None, census.count(ACTIVE)
@@ -55,12 +63,14 @@ def reconcile(world: World, key: Key) -> Effects:
     census.update()
     yield from restate(owner, _status(world, owner, census, refusal))
     yield from census.wake_ups()
+    done = census.count(ACTIVE) == wanted and not standard.min_ready
+    census.spec, census.answered = spec, world.store.get(key) if done else None
 
 
 def _is_history(world: World, owner: Object) -> bool:
     numbers = outline(owner)
     idle = numbers.observed and not (numbers.wanted or numbers.counts.replicas or numbers.counts.terminating_replicas)
-    return idle and owner.version <= world.loaded and not rosters(world.store).pods_of(owner.key, owner.uid)
+    return idle and not rosters(world.store).pods_of(owner.key, owner.uid)
 
 
 def _family(world: World, owner: Object) -> list[Roster]:
