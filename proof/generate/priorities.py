@@ -47,9 +47,14 @@ def global_default(c: Case) -> None:
 
 def preemption_ports(c: Case) -> None:
     _crowd(c)
+    taken = set()
     for pod in [*c.pods, c.probe]:
-        if pod is c.probe or c.chance(0.75):
-            port = {"containerPort": 80, "hostPort": c.choice([80, 80, 80, 443])}
+        port = {"containerPort": 80, "hostPort": c.choice([80, 80, 80, 443])}
+        # No kubelet lets two pods hold one port.
+        if (place := (pod["spec"].get("nodeName"), port["hostPort"])) not in taken and (
+            pod is c.probe or c.chance(0.75)
+        ):
+            taken.add(place)
             pod["spec"]["containers"][0]["ports"] = [port | c.choice([{}, {}, {"hostIP": "127.0.0.1"}])]
 
 

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from msgspec import Struct, json
+from msgspec.structs import replace
 
 from moorage.model.decoding import revised
 from moorage.model.objects import Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.quantity import quantity
+from moorage.model.rules import REGION, ZONE
 from moorage.model.selectors import EVERYTHING, NodeTerm, Requirement, Selector, label_selector, node_terms
 
 VOLUME, CLAIM, CLASS = "PersistentVolume", "PersistentVolumeClaim", "StorageClass"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+OLD_ZONE, OLD_REGION = "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 # In-tree disks that a CSI driver now serves: the field, its identifier, the old plugin and the driver.
@@ -24,6 +27,11 @@ MIGRATED = {
     "cinder": ("volumeID", "kubernetes.io/cinder", "cinder.csi.openstack.org"),
     "gcePersistentDisk": ("pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
     "portworxVolume": ("volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com"),
+}
+_DRIVER_ZONES = {
+    "ebs.csi.aws.com": "topology.ebs.csi.aws.com/zone",
+    "cinder.csi.openstack.org": "topology.cinder.csi.openstack.org/zone",
+    "pd.csi.storage.gke.io": "topology.gke.io/zone",
 }
 
 
@@ -90,9 +98,32 @@ def disk_of(source: RawObject) -> Disk | None:
     """Of a volume's spec, or of a volume in a pod."""
     for field in MIGRATED.keys() & source.keys():
         identifier, plugin, driver = MIGRATED[field]
-        return Disk(driver, source[field].get(identifier) or "", plugin)
+        return Disk(driver, (source[field].get(identifier) or "").rpartition("/")[2], plugin)
     csi = source.get("csi")
     return Disk(csi["driver"], csi["volumeHandle"]) if csi and csi.get("volumeHandle") and csi.get("driver") else None
+
+
+def has_migrated(csi_node: Object, plugin: str) -> bool:
+    return plugin in csi_node.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "").split(",")
+
+
+def migrated_terms(obj: Object) -> tuple[NodeTerm, ...] | None:
+    """An in-tree volume's node affinity as its CSI driver has it: by the driver's own label for zones."""
+    volume = obj.view(volume_of)
+    own = _DRIVER_ZONES.get(volume.disk.driver) if volume.disk else None
+    keys = {requirement.key for term in volume.terms or () for requirement in term.labels.requirements}
+    zone = next((key for among in (keys, obj.labels) for key in (ZONE, OLD_ZONE) if key in among), None)
+    if own is None or zone is None:
+        return volume.terms
+    renamed = {zone: own} | ({OLD_REGION: REGION} if zone == OLD_ZONE else {})
+    added = () if zone in keys else (Requirement(own, "In", tuple(obj.labels[zone].split("__"))),)
+    return tuple(
+        NodeTerm(
+            Selector((*(replace(r, key=renamed.get(r.key, r.key)) for r in term.labels.requirements), *added)),
+            term.names,
+        )
+        for term in volume.terms or [NodeTerm(EVERYTHING)]
+    )
 
 
 @lru_cache(maxsize=16384)

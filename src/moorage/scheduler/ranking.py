@@ -41,7 +41,8 @@ class Basis:
     ) -> None:
         self.context, self.table, self.volatile = context, context.table, False
         table, alive = context.table, context.table.alive
-        self.scorer, self.fit_weight = (scorer[0], scorer[1]) if scorer else (None, 0)
+        self.scorer: NodeResourcesFit | None = scorer[0] if scorer else None
+        self.fit_weight = scorer[1] if scorer else 0
         plugin, self.balance_weight = balancer or (None, 0)
         # A scalar resource counts only for pods that ask for it.
         scored = {r: w for r, w in scorer[0].weights.items() if r in CORE_RESOURCES or r in asked} if scorer else {}

@@ -35,9 +35,7 @@ class Search:
     def __init__(self, engine: Engine, key: Key, known: Iterable[Finding], holder: Object | None) -> None:
         self.engine, self.key, self.holder = engine, key, holder
         self._known = {finding.fingerprint: finding.count for finding in known}
-        self._models = {
-            node.name for node in engine.store.nodes() if node.ready
-        }  # a node that a trial adds is gone after it
+        self._models = {node.name for node in engine.store.nodes() if node.ready}  # not those that a trial adds
         self._workload_of = Workloads(self.engine.store)
 
     def fixes(self, first: Iterable[Sequence[Remedy]]) -> list[Fix]:

@@ -3,8 +3,10 @@
 Their slips change which pods fit, so we make them too, except for those that would over-allocate.
 """
 
+from collections.abc import Sequence
+
 from moorage.model.versions import Features
-from moorage.scheduler.devices.menu import Choice, Menu
+from moorage.scheduler.devices.menu import Choice, Menu, bits
 from moorage.scheduler.devices.search import Search, Step
 from moorage.scheduler.devices.situations import Situation
 
@@ -21,6 +23,20 @@ class AlphaSearch(Search):
             menu.shareable or any(choice.request.capacity for choice in menu.choices)
         )
         self._leaves_traces = leaks or self._checks_neighbour
+
+        # After the first of all devices, a later choice of a list goes on as if it were the first choice.
+        slips = any(c.request.count is None for choices in menu.requests for c in choices[1:])
+        self._uses_bounds &= not slips
+
+    def _all(self, number: int, choice: Choice, devices: Sequence[int], taken: int) -> Step:
+        first = self.menu.requests[number][0]
+        if choice is first or not taken:
+            return super()._all(number, choice, devices, taken)
+        if (count := self._count(first)) <= 1:
+            return self._request(number + 1) if count else iter(())
+        if first.request.count:
+            return self._some(number, first, count - 1, 0)
+        return super()._all(number, first, list(bits(self._everything[first])), 1)
 
     def _start(self) -> Step:
         if self._leaves_traces:

@@ -9,26 +9,31 @@ from moorage.model.errors import Doubt
 from moorage.model.objects import Object
 from moorage.model.pod import Pod
 from moorage.model.quantity import quantity
+from moorage.model.rules import ZONE
 from moorage.model.selectors import label_selector
 from moorage.model.volumes import (
     CLASS,
+    OLD_ZONE,
     SELECTED_NODE,
     VOLUME,
     annotated,
     claim_of,
     claims_of,
     class_of,
+    has_migrated,
+    migrated_terms,
     promised,
     volume_of,
 )
 from moorage.scheduler.arrays import Mask, Numbers, Rows
-from moorage.scheduler.plugin import Context, Detail, Plugin, Refused, Reservation, Rule, Unschedulable
+from moorage.scheduler.plugin import Context, Detail, Plugin, Refused, Reservation, Rule, SchedulerError, Unschedulable
 from moorage.scheduler.view import View
 from moorage.scheduler.volumes.mounts import Mounts, needed_claim
 from moorage.scheduler.volumes.shelf import Shelves, reach
 
 _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_UNTRANSLATED = 'running "VolumeBinding" filter plugin: could not translate pv'
 _NO_SPACE = "node(s) did not have enough free storage"
 
 
@@ -63,14 +68,27 @@ class _Binding(Rule):
 
     def __init__(self, context: Context, bound: list[Object], waiting: list[Object]) -> None:
         self._context, self._table, self._store = context, context.table, context.store
-        table = self._table
+        self._garbled: list[tuple[str, Mask]] = []
         volumes = [(claim, self._store.find(VOLUME, claim.view(claim_of).volume)) for claim in bound]
-        self._far = [(claim, v, ~reach(table, v.view(volume_of).terms)) for claim, v in volumes if v is not None]
+        self._far = [(claim, v, ~self._reach(v)) for claim, v in volumes if v is not None]
         self._lacking: dict[str, list[tuple[Object, Mask]]] = {_NO_VOLUME: [], _NO_SPACE: []}
         self._matches: list[_Match] = []
         if waiting:
             context.shared(Mounts)  # it tells the ledger when an assumed claim or volume is confirmed
             self._match(waiting)
+
+    def _reach(self, obj: Object) -> Mask:
+        table, volume = self._table, obj.view(volume_of)
+        if not (volume.disk and (plugin := volume.disk.plugin)):
+            return reach(table, volume.terms)
+        migrated = table.cached(
+            (has_migrated, plugin, self._store.last_change("CSINode")),
+            lambda: table.named(node.name for node in self._store.all("CSINode") if has_migrated(node, plugin)),
+        )
+        zones = obj.labels.get(OLD_ZONE, obj.labels.get(ZONE, "")).split("__")
+        if "gce" in plugin and len(zones) > 1:  # a regional disk, whose region is read from its zones' names
+            self._garbled += [(zone, migrated) for zone in zones if zone.count("-") != 2]
+        return np.where(migrated, reach(table, obj.view(migrated_terms)), reach(table, volume.terms))
 
     def _match(self, waiting: list[Object]) -> None:
         table, shelves = self._table, self._context.shared(Shelves)
@@ -110,6 +128,10 @@ class _Binding(Rule):
             yield _NO_SPACE, _largest_volumes(self._context, found.name) < claim.size
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
+        for zone, nodes in self._garbled:
+            if (view.pick(nodes) & among).any():
+                why = f"zone in unexpected format, expected: {{locale}}-{{region}}-{{zone}}, got: {zone}"
+                raise SchedulerError(f"{_UNTRANSLATED}: failed to get region from zones: {why}")
         masks = {_OUT_OF_REACH: [far for _, _, far in self._far]}
         masks |= {event: [mask for _, mask in lacking] for event, lacking in self._lacking.items()}
         return [Refused(event, view.pick(np.logical_or.reduce(some))) for event, some in masks.items() if some]

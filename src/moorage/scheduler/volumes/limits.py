@@ -59,8 +59,9 @@ class _Limits(Rule):
                 unsure = among & view.differing() & (over if view.nominees is None else limits < np.inf)
                 for slot in np.flatnonzero(unsure).tolist():
                     row = view.row(slot)
-                    there = {one for one in self._mounts.attached(view.pods(slot), row) if one.driver == driver}
-                    new = {disk for disk in disks if self._mounts.counts_on(disk, row)} - there
+                    mounted = self._mounts.mounted(view.pods(slot), row)
+                    there = [one for one in mounted | self._mounts.attached(row) if one.driver == driver]
+                    new = {disk for disk in disks if self._mounts.counts_on(disk, row)} - mounted
                     over[slot] = bool(new) and len(there) + len(new) > limits[slot]
             yield Refused("node(s) exceed max volume count", over, True, driver)
 

@@ -6,7 +6,18 @@ import numpy as np
 
 from moorage.model.objects import Key, Object
 from moorage.model.pod import Pod
-from moorage.model.volumes import CLAIM, CLASS, MIGRATED, VOLUME, Disk, claim_of, claims_of, disk_of, volume_of
+from moorage.model.volumes import (
+    CLAIM,
+    CLASS,
+    MIGRATED,
+    VOLUME,
+    Disk,
+    claim_of,
+    claims_of,
+    disk_of,
+    has_migrated,
+    volume_of,
+)
 from moorage.scheduler.arrays import Numbers
 from moorage.scheduler.plugin import Context, Detail, Unschedulable
 from moorage.store import Index
@@ -66,7 +77,8 @@ class Mounts:
         for key in claims:
             _withdraw(self.users, key, row)
         for disk in disks:
-            _withdraw(self.holders, disk, row)
+            if row in self.holders.get(disk, ()):
+                _withdraw(self.holders, disk, row)
             self.counts[disk.driver][row] -= 1
         self.inline.pop(row, None)
         pods = [pod for pod in self._table.pods[row].values() if pod.shape.volumes]
@@ -78,19 +90,23 @@ class Mounts:
             for key in keys:
                 self.users.setdefault(key, {}).setdefault(row, []).append(pod)
             claims += keys
-        disks = self.attached(pods, row)
+        disks = self.mounted(pods, row)
         for disk in disks:
             self.holders.setdefault(disk, {})[row] = None
+        disks |= self.attached(row)
+        for disk in disks:
             if disk.driver not in self.counts:
                 self.counts[disk.driver] = np.zeros(len(self._table))
             self.counts[disk.driver][row] += 1
         if claims or disks:
             self._rows[row] = list(dict.fromkeys(claims)), disks
 
-    def attached(self, pods: Iterable[Pod], row: int) -> set[Disk]:
-        """What these pods need on the node, and what is still attached to it."""
-        store = self._context.store
-        disks = {disk for pod in pods for disk in self.disks(pod) if self.counts_on(disk, row)}
+    def mounted(self, pods: Iterable[Pod], row: int) -> set[Disk]:
+        return {disk for pod in pods for disk in self.disks(pod) if self.counts_on(disk, row)}
+
+    def attached(self, row: int) -> set[Disk]:
+        """These count even without a pod, and then once more for a new pod that wants them."""
+        store, disks = self._context.store, set()
         for attachment in store.lookup("VolumeAttachment", _BY_NODE, self._table.names[row]):
             volume = store.find(VOLUME, (attachment.spec.get("source") or {}).get("persistentVolumeName") or "")
             if volume and (disk := volume.view(volume_of).disk) and not disk.plugin:
@@ -101,9 +117,8 @@ class Mounts:
         if not disk.plugin:
             return True
         node = self._context.store.find("CSINode", self._table.names[row])
-        migrated = node.annotations.get("storage.alpha.kubernetes.io/migrated-plugins", "") if node else ""
-        always = node is not None and self._context.features["in_tree_volumes_always_count"]
-        return always or disk.plugin in migrated.split(",")
+        always = "portworx" not in disk.plugin or self._context.features["portworx_volumes_always_count"]
+        return node is not None and (always or has_migrated(node, disk.plugin))
 
     def disks(self, pod: Pod) -> set[Disk]:
         found = [disk_of(volume) for volume in pod.shape.volumes]

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from moorage.model.objects import Object
 from moorage.model.pod import Pod
 from moorage.model.rules import REGION, ZONE
-from moorage.model.volumes import VOLUME, claim_of, claims_of
+from moorage.model.volumes import OLD_REGION, OLD_ZONE, VOLUME, claim_of, claims_of
 from moorage.scheduler.arrays import Mask
 from moorage.scheduler.plugin import Detail, Plugin, Refused, Rule, Unschedulable
 from moorage.scheduler.view import View
 from moorage.scheduler.volumes.mounts import needed_claim
 
-_OLD = "failure-domain.beta.kubernetes.io/"
-_SUCCESSORS = {f"{_OLD}zone": ZONE, f"{_OLD}region": REGION, ZONE: ZONE, REGION: REGION}
+_SUCCESSORS = {OLD_ZONE: ZONE, OLD_REGION: REGION, ZONE: ZONE, REGION: REGION}
 
 
 class _Zones(Rule):
