@@ -120,13 +120,9 @@ def custom_status_scale_and_schema(k: Cluster) -> None:
     k.refuses("apply -f -", 'spec.size in body must be of type integer: "string"', queue(size="1"))
     k.refuses("apply -f -", 'Unsupported value: "any": supported values: "fifo", "lifo"', queue(size=1, order="any"))
     k.refuses("apply -f -", 'strict decoding error: unknown field "spec.sise"', queue(size=1, sise=2))
-    k.refuses(
-        "apply -f -", "spec: Invalid value: failed rule: self.order == 'fifo' || self", queue(size=5, order="lifo")
-    )
+    k.refuses("apply -f -", "spec: Invalid value:... failed rule: self.order == 'fifo'", queue(size=5, order="lifo"))
     k.run("apply --server-side -f -", queue(size=2))
-    k.refuses(
-        "apply --server-side -f -", 'spec.order: Invalid value: "lifo": is immutable', queue(size=2, order="lifo")
-    )
+    k.refuses("apply --server-side -f -", 'spec.order: Invalid value: "...": is immutable', queue(size=2, order="lifo"))
     state = "get queue jobs -o jsonpath='{.metadata.generation} {.spec} {.status}'"
     k.says(state, '1 {"order":"fifo","size":2}')
     k.run(

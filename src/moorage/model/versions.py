@@ -65,6 +65,7 @@ _BEHAVIOURS = {
     "budget_refusals_name_failures": "-++",
     "counters_have_own_slices": "-++",
     "csi_driver_must_opt_in": "--+",
+    "custom_rules_show_values": "-++",
     "declared_features_are_unnamed": "--+",
     "device_capacity_check_strays": "+--",
     "device_classes_keep_implicit_name": "-++",

@@ -9,12 +9,13 @@ from msgspec import json
 from moorage.model.cel import CannotEvaluate, CelError, compile_cel
 from moorage.model.errors import FieldError
 from moorage.model.objects import RawObject
+from moorage.sandbox.call import Call
 from moorage.sandbox.custom_schema import schema_of
 
 _VARIABLES = ("self", "oldSelf")
 
 
-def broken_rules(value: Any, old: Any, schema: RawObject, warnings: list[str], path: str = "") -> Iterator[FieldError]:
+def broken_rules(value: Any, old: Any, schema: RawObject, call: Call, path: str = "") -> Iterator[FieldError]:
     if value is None:
         return
     for rule in schema.get("x-kubernetes-validations") or ():
@@ -27,21 +28,23 @@ def broken_rules(value: Any, old: Any, schema: RawObject, warnings: list[str], p
         try:
             holds = compile_cel(text, _VARIABLES).evaluate(data)
         except (CelError, CannotEvaluate) as error:  # we lack the schema's types, so the fault may well be ours
-            warnings.append(f"moorage cannot tell: {path or 'the object'}: {text}: {error}")
+            call.warnings.append(f"moorage cannot tell: {path or 'the object'}: {text}: {error}")
             continue
         if holds is False:
             shown = "" if isinstance(value, dict | list) else f"{json.encode(value).decode()}: "
+            if not call.engine.world.features["custom_rules_show_values"]:
+                shown = f'"{schema.get("type", "")}": '
             yield FieldError(path + (rule.get("fieldPath") or ""), f"Invalid value: {shown}{_message(rule, data)}")
     if isinstance(value, dict):
         for name, part in value.items():
             if inner := schema_of(name, schema):
                 before = old.get(name) if isinstance(old, dict) else None
-                yield from broken_rules(part, before, inner, warnings, f"{path}.{name}".lstrip("."))
+                yield from broken_rules(part, before, inner, call, f"{path}.{name}".lstrip("."))
     elif isinstance(value, list) and isinstance(items := schema.get("items"), dict):
         keys = schema.get("x-kubernetes-list-map-keys") or []
         earlier = {_identity(item, keys): item for item in old} if keys and isinstance(old, list) else {}
         for place, item in enumerate(value):
-            yield from broken_rules(item, earlier.get(_identity(item, keys)), items, warnings, f"{path}[{place}]")
+            yield from broken_rules(item, earlier.get(_identity(item, keys)), items, call, f"{path}[{place}]")
 
 
 def _identity(item: Any, keys: list[str]) -> bytes:

@@ -36,9 +36,7 @@ def registered(call: Call, raw: RawObject, old: Object | None) -> RawObject:
 def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldError]:
     if call.resource.custom is not None:
         schema = call.resource.schema
-        yield from list(custom_schema.violations(raw, schema)) or broken_rules(
-            raw, old and old.raw, schema, call.warnings
-        )
+        yield from list(custom_schema.violations(raw, schema)) or broken_rules(raw, old and old.raw, schema, call)
     elif call.resource.kind == CRD:
         yield from _definition_errors(raw)
     elif call.resource.kind == "CronJob":
