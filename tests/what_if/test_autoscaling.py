@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 from builders import apart_from, budget, deployment, node, priority_class, spread
-from playing import daemon_set, events, failures, homes, moments
+from playing import daemon_set, events, failures, homes, job, moments
 
 from moorage import Assumptions, Cluster
 from moorage.answers.flags import node_group
@@ -73,3 +73,10 @@ def test_a_drain_waits_for_the_new_node():
 def test_without_the_flag_an_autoscaler_in_the_sources_is_pointed_out():
     cluster = Cluster([SMALL, deployment("cluster-autoscaler", 1), deployment("web", 1, "9")])
     assert not added(cluster) and any("--autoscale" in note for note in cluster.plan().notes)
+
+
+def test_a_gang_gets_all_its_nodes_at_once():
+    gang = job("train", "3", {"completionMode": "Indexed", "completions": 4, "parallelism": 4})
+    gates = dict.fromkeys(["GenericWorkload", "GangScheduling", "WorkloadWithJob"], True)
+    cluster = Cluster([SMALL, gang], feature_gates=gates, assumptions=Assumptions(autoscale=True))
+    assert (added(cluster), homes(cluster)[""]) == ({"small": 3}, 0)

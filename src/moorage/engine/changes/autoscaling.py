@@ -27,8 +27,7 @@ _MEMO = (UNHELPED, "", "")
 
 class _Option(Struct):
     group: Group
-    blueprint: joining.Blueprint
-    count: int
+    nodes: list[joining.Blueprint]
     pods: list[Pod]
     waste: float
 
@@ -74,14 +73,13 @@ def scale_up(engine: Engine) -> bool:
     options, reasons = _choose(engine, groups, pods)
     for option in options:
         group, before = option.group, sizes[option.group]
-        sizes[group] += option.count
+        sizes[group] += len(option.nodes)
         cause = (
             f"scale-up of {group.name} for {len(option.pods)} Pending pods"
             if option.pods
             else f"minimum of {group.name}"
         )
-        blueprints = [option.blueprint] * option.count
-        engine.play(joining.order(world, blueprints, world.assumptions.node_ready_after, cause, group.name), ACTOR)
+        engine.play(joining.order(world, option.nodes, world.assumptions.node_ready_after, cause, group.name), ACTOR)
         limit = "" if group.maximum is None else f" (max: {group.maximum})"
         for pod in option.pods:
             message = f"pod triggered scale-up: [{{{group.name} {before}->{sizes[group]}{limit}}}]"
@@ -99,9 +97,9 @@ def scale_up(engine: Engine) -> bool:
 def _choose(engine: Engine, groups: list[Group], pods: list[Pod]) -> tuple[list[_Option], dict[Pod, Counter[str]]]:
     """The options to take, each on top of those before it; and why no group helps each remaining pod."""
     chosen = [
-        _Option(group, blueprint, 1, [], 0)
+        _Option(group, _in_turn(group.blueprints, group.minimum - group.size), [], 0)
         for group in groups
-        for blueprint in islice(cycle(group.blueprints), max(group.minimum - group.size, 0))
+        if group.size < group.minimum
     ]
     if not (chosen or pods):
         return [], {}
@@ -109,10 +107,10 @@ def _choose(engine: Engine, groups: list[Group], pods: list[Pod]) -> tuple[list[
         for option in chosen:
             _take(engine, option)
         while pods := _unplaced(engine, pods):
-            tried = [_try(engine, group, one, pods) for group in groups if group.room > 0 for one in group.blueprints]
+            tried = [_try(engine, group, one, pods) for group in groups if group.room > 0 for one in _ways(group)]
             if not (helpful := [option for option in tried if option.pods]):
                 break
-            chosen.append(min(helpful, key=lambda option: (option.waste, option.group.size)))
+            chosen.append(min(helpful, key=lambda option: (option.waste, -len(option.pods), option.group.size)))
             _take(engine, chosen[-1])
             if not set(chosen[-1].pods) - set(_unplaced(engine, pods)):
                 chosen.pop()
@@ -120,39 +118,48 @@ def _choose(engine: Engine, groups: list[Group], pods: list[Pod]) -> tuple[list[
         return chosen, _reasons(engine, groups, pods)
 
 
+def _ways(group: Group) -> list[list[joining.Blueprint]]:
+    """It may grow in any one zone, or in all in turn."""
+    return [[one] for one in group.blueprints] + [group.blueprints] * (len(group.blueprints) > 1)
+
+
+def _in_turn(blueprints: list[joining.Blueprint], count: int) -> list[joining.Blueprint]:
+    return list(islice(cycle(blueprints), max(count, 0)))
+
+
 def _take(engine: Engine, option: _Option) -> None:
-    _join(engine, option.group, option.blueprint, option.count)
-    option.group.size += option.count
+    option.nodes = list(_join(engine, option.group, option.nodes).values())
+    option.group.size += len(option.nodes)
 
 
-def _join(engine: Engine, group: Group, blueprint: joining.Blueprint, count: int) -> list[str]:
-    """At once. Returns the nodes' names."""
-    count = min(count, joining.MOST_NODES - len(engine.store.nodes()))
-    engine.play(joining.order(engine.world, [blueprint] * count, 0, "", group.name))
+def _join(engine: Engine, group: Group, nodes: list[joining.Blueprint]) -> dict[str, joining.Blueprint]:
+    """At once. Returns those that came, by name."""
+    nodes = nodes[: max(joining.MOST_NODES - len(engine.store.nodes()), 0)]
+    engine.play(joining.order(engine.world, nodes, 0, "", group.name))
     names = [memo.name for memo in engine.store.all(JOINING)]
     engine.advance(joining.MOMENT)
-    return names
+    return dict(zip(names, nodes, strict=True))
 
 
 def _unplaced(engine: Engine, pods: list[Pod]) -> list[Pod]:
     return [pod for pod in pods if (now := engine.store.pod(pod.key)) is not None and not (now.node or now.nominated)]
 
 
-def _try(engine: Engine, group: Group, blueprint: joining.Blueprint, pods: list[Pod]) -> _Option:
+def _try(engine: Engine, group: Group, way: list[joining.Blueprint], pods: list[Pod]) -> _Option:
     """Add nodes while they help, in steps small enough that each fills."""
-    store, added, left, step = engine.store, list[str](), pods, 1
+    store, added, left, step = engine.store, dict[str, joining.Blueprint](), pods, 1
     with engine.trial():
-        while left and (step := min(step, group.room - len(added))) > 0:
-            added += _join(engine, group, blueprint, step)
-            before, left = len(left), _unplaced(engine, left)
+        while left and step > 0 and len(added) < group.room:
+            more = _join(engine, group, _in_turn(way, min(-(-step // len(way)) * len(way), group.room - len(added))))
+            added, before, left = added | more, len(left), _unplaced(engine, left)
             if len(left) < before:
-                step = max(min(len(left) * step // (before - len(left)) // 2, 2 * len(added)), 1)
+                step = max(min(len(left) * len(more) // (before - len(left)) // 2, 2 * len(added)), 1)
             else:  # a gang shows nothing until all of it fits
-                step = min(len(added), sum(bool(pod.shape.group) for pod in left) - len(added))
+                step = min(len(more) * 2, sum(bool(pod.shape.group) for pod in left) - len(added))
         homes = {pod: now.node or now.nominated for pod in pods if (now := store.pod(pod.key))}
         helped, taken = [pod for pod, home in homes.items() if home], set(homes.values())
         nodes = [node for name in added if name in taken and (node := store.node(name))]
-    return _Option(group, blueprint, len(nodes), helped if nodes else [], _waste(nodes, helped))
+    return _Option(group, [added[node.name] for node in nodes], helped if nodes else [], _waste(nodes, helped))
 
 
 def _waste(nodes: list[Node], pods: list[Pod]) -> float:
@@ -171,7 +178,7 @@ def _reasons(engine: Engine, groups: list[Group], pods: list[Pod]) -> dict[Pod, 
                 counts["max node group size reached" if group.blueprints else "not ready for scale-up"] += 1
         for blueprint in group.blueprints if group.room > 0 else ():
             with engine.trial():
-                for name in _join(engine, group, blueprint, 1):
+                for name in _join(engine, group, [blueprint]):
                     said = {pod.shape: pod for pod in pods}
                     words = {shape: _objections(engine, pod, name) for shape, pod in said.items()}
                     for pod in pods:
