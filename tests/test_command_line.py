@@ -34,6 +34,7 @@ def run(objects, *arguments, command="plan"):
         ([pod("p", priorityClassName="none")], [], 1),
         ([pod("p", "9GB")], [], 2),
         ([], ["--drain", "nowhere"], 2),
+        ([], ["-f", "-"], 2),
         ([], ["--kubernetes-version", "1.20"], 2),
         (PREEMPTING, [], 0),
         (PREEMPTING, ["--fail-on", "preemption"], 1),

@@ -51,6 +51,7 @@ FORMS = {
         json.dumps({"apiVersion": "v1", "kind": f"{o['kind']}List", "items": [bare(o)]}) for o in OBJECTS
     ),
     "nested lists": json.dumps({"apiVersion": "v1", "kind": "List", "items": [json.loads(LIST)]}),
+    "whole numbers with a point": LIST.replace('"containers"', '"priority": 0.0, "containers"'),
     "twice": f"{YAML}---\n{YAML}",
     "unrelated kinds": f"{YAML}---\napiVersion: example.com/v1\nkind: Widget\nmetadata: {{name: w}}\n",
 }
@@ -155,6 +156,10 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n 
         (LIST[:-20], "not valid JSON"),
         ("a: b: c", "not valid YAML"),
         (b"\x1f\x8b\x08\x00\xff\xfe\x80", "not text"),
+        ("a:\n\tb: c", "not tabs"),
+        (f"```yaml\n{YAML}```", "Markdown fence"),
+        ('{"apiVersion": "apps/v1", "kind": " Deployment ", "metadata": {"name": "a"}}', "write Deployment"),
+        ('{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"priority": NaN}}', "whole number"),
         ("just words", "not a Kubernetes object"),
         ("kind: Pod\nmetadata: {name: a}", "add apiVersion: v1"),
         ("apiVersion: policy/v1beta1\nkind: PodDisruptionBudget\nmetadata: {name: a}", "use policy/v1"),

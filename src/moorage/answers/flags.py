@@ -16,8 +16,11 @@ _GROUP = re.compile(r"([a-zA-Z0-9][\w.-]{0,49})=(\d{1,9}):(\d{0,9})(?::(.+))?", 
 def applying(*sources: Any, namespace: str = "") -> Apply:
     """Files, folders, "-" or manifests as dicts."""
     flat = [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
+    if not (objects := manifests.read(flat, namespace=namespace)):
+        fix = "check the path, or the command that should have printed them"
+        raise InputError(Problem(subject="--apply", problem="there are no objects to apply", fix=fix))
     return Apply(
-        tuple(manifests.read(flat, namespace=namespace)),
+        tuple(objects),
         " ".join(str(one) for one in flat if isinstance(one, str | Path)),
     )
 

@@ -195,7 +195,7 @@ def _watch_volumes(world: World, changes: list[Change]) -> Iterable[Key]:
 def _watch_pods(world: World, changes: list[Change]) -> Iterable[Key]:
     for old, new in changes:
         if old is None:
-            if new.shape.volumes and not new.node and any(ephemeral for _, ephemeral in claims_of(new)):
+            if new.shape.volumes and not new.finished and any(ephemeral for _, ephemeral in claims_of(new)):
                 yield new.key
         elif old.shape.volumes and (new is None or new.finished):
             yield from (key for key, _ in claims_of(old) if (claim := world.store.get(key)) and claim.deleted)

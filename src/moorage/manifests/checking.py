@@ -5,8 +5,9 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from moorage.manifests.files import is_too_deep
+from moorage.manifests.files import is_too_deep, with_whole_numbers
 from moorage.manifests.limits import Unreadable
+from moorage.model.decoding import parse
 from moorage.model.defaults import default_object
 from moorage.model.errors import FieldError, Origin, Problem
 from moorage.model.kinds import KINDS
@@ -40,17 +41,22 @@ class Checker:
         self.problems: list[Problem] = []
         self._passed: set[bytes] = set()
 
-    def check(self, obj: Object) -> bool:
-        """Whether a manifest has the form of its kind."""
+    def checked(self, obj: Object) -> Object | None:
+        """The manifest, if it has the form of its kind."""
         likeness = _likeness(obj)
         if likeness in self._passed:
-            return True
+            return obj
         errors = [_TOO_DEEP] if is_too_deep(bytes(obj.source)) else _form(obj.copy())  # type: ignore[arg-type]
+        if errors and errors[0] is not _TOO_DEEP:
+            data = with_whole_numbers(bytes(obj.source))  # type: ignore[arg-type]
+            obj = parse(data, obj.origin, obj.api_version, obj.kind.partition(".")[0], obj.namespace)
+            if not (errors := _form(obj.copy())):
+                return obj
         if errors:
             self.problems += [Problem.about(obj, error.message, error.fix, error.path) for error in errors]
         else:
             self._passed.add(likeness)
-        return not errors
+        return None if errors else obj
 
     def explain(self, data: bytes, origin: Origin | None, api_version: str, kind: str, error: Exception) -> None:
         """Find the words for what could not be decoded."""
@@ -120,10 +126,12 @@ def _unserved(api_version: str, kind: str) -> list[FieldError]:
     if kind in KINDS or api_version.startswith(INTERNAL_GROUP):
         return []
     from difflib import get_close_matches
+    from unicodedata import normalize
 
     names = {name.lower(): name for name in sorted(PLACEMENT_KINDS)}
     return [
-        FieldError("kind", message, f"write {names[name]}") for name in get_close_matches(kind.lower(), names, 1, 0.85)
+        FieldError("kind", message, f"write {names[name]}")
+        for name in get_close_matches(normalize("NFKC", kind).strip().lower(), names, 1, 0.85)
     ]
 
 

@@ -18,6 +18,12 @@ _TEMPLATE = re.compile(
 )
 _TABLE = re.compile(r"\s*(NAMESPACE +)?NAME {2,}[A-Z]")
 _DESCRIPTION = re.compile(r"\s*Name: {3,}\S")
+_SLIPS = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break space with a plain one",
+    "```": "remove the Markdown fence",
+    "// ": "remove the comment, which JSON does not allow",
+}
 _SPACE = re.compile(r"\s*")
 _LONGEST_FRAGMENT = 20_000  # lines
 
@@ -64,7 +70,7 @@ class File:
         top = _List(items=top) if isinstance(top, list) else top
         if top.items is None and (top.kind or "").endswith("List") and b'"spec"' not in self._data:
             return []
-        if top.items is None or not (top.kind or "List").endswith("List"):
+        if top.items is None:
             self._starts = [self._data]
             return [(self._data, "", "")]
         self._starts += top.items
@@ -98,13 +104,18 @@ class File:
             if found := _TEMPLATE.search(text):
                 line, fix = text.count("\n", 0, found.start(1)) + 1, "render it: helm template CHART | moorage plan -"
                 raise Unreadable("this is a helm template that has not been rendered", line, fix) from None
+            line_text = "".join(text.splitlines()[(error.line or 1) - 1 :][:1]) + text[:3]
+            error.fix = error.fix or next(
+                (fix for sign, fix in _SLIPS.items() if sign in line_text), "correct the syntax"
+            )
             raise broken or error from None
 
     def _unpack(
         self, value: Any, marks: dict[int, tuple[int, int]], given: tuple[str, str] = ("", "")
     ) -> Iterator[Item]:
-        if isinstance(value, dict) and str(value.get("kind")).endswith("List") and "spec" not in value:
-            given, value = _item_kind(str(value.get("apiVersion") or ""), value["kind"]), value.get("items") or []
+        if isinstance(value, dict) and _is_list(value):
+            given = _item_kind(str(value.get("apiVersion") or ""), str(value.get("kind") or ""))
+            value = value.get("items") or []
         if isinstance(value, list):
             for item in value:
                 yield from self._unpack(item, marks, given)
@@ -136,14 +147,27 @@ class File:
         return line + 1 + (line_of(text, path) if path else 0)
 
 
+def _is_list(value: dict[str, Any]) -> bool:
+    return isinstance(value.get("items"), list) or (str(value.get("kind")).endswith("List") and "spec" not in value)
+
+
 def _concatenated(text: str) -> Iterator[tuple[Any, dict[int, tuple[int, int]]]]:
     """kubectl prints several objects one after the other."""
-    decode, position, line = JSONDecoder().raw_decode, 0, 0
+    decode, position, line = JSONDecoder(parse_float=_number, parse_constant=str).raw_decode, 0, 0
     while (start := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", position, start)
         value, position = decode(text, start)
         yield value, {id(value): (line, start - text.rfind("\n", 0, start) - 1)}
         line += text.count("\n", start, position)
+
+
+def _number(text: str) -> float | int:
+    return int(number) if (number := float(text)).is_integer() and abs(number) < 2**63 else number
+
+
+def with_whole_numbers(data: bytes) -> bytes:
+    """kubectl sends 1.0 as 1."""
+    return json.encode(json.Decoder(float_hook=_number).decode(data))
 
 
 def _encoded(value: Any) -> bytes:

@@ -115,7 +115,7 @@ class _Reader:
         self._add_items(items, file if name else None)
 
     def _add_items(self, items: list[Item], file: File | None) -> None:
-        check, keep, namespace, progress = self._checker.check, self._keep, self._namespace, self._progress
+        check, keep, namespace, progress = self._checker.checked, self._keep, self._namespace, self._progress
         for index, (data, api_version, kind) in enumerate(items):
             origin = Origin(file, index) if file else None
             if progress and file and index & 4095 == 4095:
@@ -130,8 +130,10 @@ class _Reader:
                         self._add_file("", bytes(data))
                     else:
                         self._problems.append(Problem.about(obj, "a List needs items", "give a list", "items"))
-                elif (obj.uid and obj.created) or (not obj.api_version.startswith(_TOOLING) and check(obj)):
+                elif obj.uid and obj.created:
                     keep(obj)
+                elif not obj.api_version.startswith(_TOOLING) and (fitting := check(obj)):
+                    keep(fitting)
             if len(self._problems) > _MOST_PROBLEMS:
                 return
 

@@ -321,7 +321,8 @@ def _node_state(
 
 @lru_cache(maxsize=4096)
 def _room(data: bytes) -> dict[str, int]:
-    return in_scheduler_units(amounts(json.decode(data or b"null", type=dict[str, RawQuantity | None] | None)))
+    given = amounts(json.decode(data or b"null", type=dict[str, RawQuantity | None] | None))
+    return in_scheduler_units(dict(sorted(given.items())))
 
 
 @lru_cache(maxsize=4096)
