@@ -5,7 +5,7 @@ from builders import budget, deployment, manifest, node, pod
 from playing import cron_job, daemon_set, dump, homes, job, next_version, nodes, pods, stateful_set, versions
 
 import moorage
-from moorage import Cluster
+from moorage import Cluster, InputError
 from moorage.model.effects import Delete
 
 WORKLOADS = [deployment("web", 3), stateful_set("db", 2), daemon_set("agent"), job("work"), cron_job("nightly")]
@@ -88,3 +88,26 @@ def test_replacing_the_pods_of_an_operator_is_doubted():
     assert not moorage.plan([*nodes(2), owned]).doubts
     cluster = Cluster([*nodes(2), owned]).drain("n1")
     assert homes(cluster) == {"n2": 1} and cluster.plan().exit_status == 3
+
+
+def test_defaults_that_a_revision_lacks_start_no_rollout():
+    objects = dump(Cluster([*nodes(2), *WORKLOADS[1:3]]))
+    for revision in (obj for obj in objects if obj["kind"] == "ControllerRevision"):
+        del revision["data"]["spec"]["template"]["spec"]["dnsPolicy"]
+    assert [entry.name for entry in Cluster(objects).scale("sts/db", 3).plan().pods] == ["db-2"]
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet"])
+def test_defaults_that_a_trimmed_dump_lacks_start_no_rollout(kind):
+    objects = dump(Cluster([*nodes(2), WORKLOADS[0]]))
+    del next(obj for obj in objects if obj["kind"] == kind)["spec"]["template"]["spec"]["dnsPolicy"]
+    assert not moorage.plan(objects).pods
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job"])
+@pytest.mark.parametrize("field", ["selector", "template"])
+def test_a_dumped_workload_must_be_whole(kind, field):
+    objects = dump(Cluster([*nodes(2), *WORKLOADS[:4]]))
+    del next(obj for obj in objects if obj["kind"] == kind)["spec"][field]
+    with pytest.raises(InputError, match=f"{kind} default/"):
+        moorage.plan(objects)

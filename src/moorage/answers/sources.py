@@ -161,6 +161,10 @@ def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
         engine.progress = options.get("progress")
         engine.run()
         engine.scheduler.fill()  # it decodes the last of a dump that any answer reads
+    if engine.busy:
+        from moorage.engine.changes.playing import doubt_unrest
+
+        doubt_unrest(engine)
     note_doubts(engine, objects)
     return Played(engine, objects)
 

@@ -179,7 +179,7 @@ def set_condition(raw: RawObject, condition: RawObject, now: float) -> None:
     conditions = status["conditions"] = list(status.get("conditions") or ())
     new = {"lastTransitionTime": timestamp(now), **condition}
     for index, old in enumerate(conditions):
-        if old["type"] == new["type"]:
+        if old.get("type") == new["type"]:
             if old.get("status") == new["status"] and old.get("lastTransitionTime"):
                 new["lastTransitionTime"] = old["lastTransitionTime"]
             conditions[index] = new

@@ -79,7 +79,7 @@ def appetite_of(world: World, pod: Pod) -> Appetite:
 
 def _start_times(pod: Pod) -> dict[str, float | None]:
     """None for a container that is not running."""
-    states = {one["name"]: one.get("state") or {} for part in STATUS_FIELDS for one in pod.status.get(part) or ()}
+    states = {one.get("name"): one.get("state") or {} for part in STATUS_FIELDS for one in pod.status.get(part) or ()}
     times = {name: (state.get("running") or {}).get("startedAt") for name, state in states.items()}
     return {
         name: seconds(time) if time else None for name, time in times.items() if time or "running" not in states[name]

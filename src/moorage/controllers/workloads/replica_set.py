@@ -16,7 +16,7 @@ from moorage.controllers.workloads.ownership import (
 )
 from moorage.controllers.workloads.removal import RemovalQueue
 from moorage.controllers.workloads.rosters import Roster, controller_in, rosters
-from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
 from moorage.model.effects import Create
 from moorage.model.errors import Refusal
@@ -46,7 +46,7 @@ def reconcile(world: World, key: Key) -> Effects:
     if known is not None and known.spec is spec:
         standard = known.standard
     else:
-        standard = Standard(selector_of(owner), spec.get("minReadySeconds") or 0, labels_in(template))
+        standard = Standard(own_selector(owner), spec.get("minReadySeconds") or 0, labels_in(template))
     yield from adopt_pods(world, owner, standard.selector)
     if known is not None and known.answered is owner and not roster.news:
         return  # it was woken by its own writes

@@ -59,11 +59,16 @@ def _number(revision: Object) -> int:
 
 def history_of(world: World, owner: Object, selector: Selector) -> Generator[Effect, Any, History]:
     revisions = sorted((yield from claim(world, owner, _KIND, selector)), key=_number)
-    if not revisions:
+    recorded = bool(revisions)
+    if not recorded:
         revisions = yield from _recover(world, owner)
     template, following = owner.spec["template"], _number(revisions[-1]) + 1 if revisions else 1
     same = next((one for one in reversed(revisions) if same_template(template_in(one), template)), None)
-    if same is None:
+    if same is None and recorded and (owner.status.get("observedGeneration") or 0) >= owner.generation:
+        # An upgrade adds defaults to the owner's template, but not to the copy in its revision.
+        latest = revisions.pop()
+        revisions.append((yield Write(revised(latest, latest.raw | {"data": _data(template)}))))
+    elif same is None:
         collisions = 0
         while world.store.find(_KIND, _name(owner, short_hash(template, collisions)), owner.namespace):
             collisions += 1
@@ -79,6 +84,10 @@ def _name(owner: Object, code: str) -> str:
     return f"{owner.name[:223]}-{code}"
 
 
+def _data(template: RawObject) -> RawObject:
+    return {"spec": {"template": template | {"$patch": "replace"}}}
+
+
 def _revision(owner: Object, template: RawObject, code: str, number: int, inferred: bool = False) -> Object:
     label = "controller.kubernetes.io/hash" if owner.kind == "StatefulSet" else REVISION_LABEL
     metadata = {
@@ -88,7 +97,7 @@ def _revision(owner: Object, template: RawObject, code: str, number: int, inferr
         "annotations": {**owner.annotations, **({_INFERRED: "true"} if inferred else {})},
         "ownerReferences": [owner.reference()],
     }
-    data = {"spec": {"template": template | {"$patch": "replace"}}}
+    data = _data(template)
     return parse({"apiVersion": "apps/v1", "kind": _KIND, "metadata": metadata, "data": data, "revision": number})
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from moorage.controllers.workloads.templates import labels_in
+from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Key, Object
 from moorage.model.selectors import Selector, SelectorIndex, equal_to, label_selector
 from moorage.store import Store
@@ -10,6 +12,15 @@ from moorage.store import Store
 def selector_of(obj: Object) -> Selector:
     raw = obj.spec.get("selector")
     return equal_to(raw) if obj.kind == "ReplicationController" else label_selector(raw)
+
+
+def own_selector(workload: Object) -> Selector:
+    """A dump is not validated, and a workload that does not select its own pods would make them without end."""
+    selector, template = selector_of(workload), workload.spec.get("template") or {}
+    if not (workload.name and template.get("spec") and selector.matches(labels_in(template))):
+        problem = "it needs a name, a pod template, and a selector that matches the template's labels"
+        raise InputError(Problem.about(workload, problem, "give the whole object, as kubectl prints it", "spec"))
+    return selector
 
 
 class _Selectors:

@@ -99,7 +99,12 @@ def play_out(engine: Engine) -> None:
             from moorage.engine.changes.draining import give_up
 
             give_up(engine)
+    doubt_unrest(engine)
+
+
+def doubt_unrest(engine: Engine) -> None:
     if engine.busy:
+        assumptions = engine.world.assumptions
         message = f"the cluster was still changing after {spell_duration(assumptions.horizon)}, where the play ends"
         engine.doubts[Doubt("the clock", message + _recurring(engine))] = None
 

@@ -12,7 +12,7 @@ from moorage.controllers.workloads.daemon_set.placement import pinned, with_tole
 from moorage.controllers.workloads.ownership import adopt_pods, count_pods, its_dependants, unless_restated
 from moorage.controllers.workloads.revisions import REVISION_LABEL, History, history_of
 from moorage.controllers.workloads.rosters import rosters
-from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labelled, pod_of
 from moorage.model.effects import Create
 from moorage.model.objects import Key, Object, RawObject
@@ -28,7 +28,7 @@ def reconcile(world: World, key: Key) -> Effects:
         return
     if not may_create(world, owner):
         return
-    spec, selector = owner.spec, selector_of(owner)
+    spec, selector = owner.spec, own_selector(owner)
     yield from adopt_pods(world, owner, selector)
     history = yield from history_of(world, owner, selector)
     strategy = spec.get("updateStrategy") or {}

@@ -10,7 +10,7 @@ from moorage.controllers.workloads.deployment.status import note_pause, report
 from moorage.controllers.workloads.outline import outline
 from moorage.controllers.workloads.ownership import claim, its_dependants, unless_restated
 from moorage.controllers.workloads.rosters import controller_in, controller_of
-from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.model.objects import Key
 from moorage.store import Change, World
 
@@ -19,7 +19,7 @@ def reconcile(world: World, key: Key) -> Effects:
     deployment = world.store.get(key)
     if deployment is None:
         return
-    selector = selector_of(deployment)
+    selector = own_selector(deployment)
     if deployment.version <= world.loaded or not deployment.status:
         yield from recover_replica_sets(world, deployment, selector)
     replica_sets = yield from claim(world, deployment, "ReplicaSet", selector)

@@ -7,6 +7,7 @@ from moorage.controllers.workloads.actions import field, may_create, scaled
 from moorage.controllers.workloads.outline import outline
 from moorage.controllers.workloads.templates import TEMPLATE_HASH, labelled, labels_in, same_template, short_hash
 from moorage.model.decoding import parse, revised
+from moorage.model.defaults import default_object
 from moorage.model.effects import Create, Delete, Event, Update, Write
 from moorage.model.errors import Refusal
 from moorage.model.objects import Object, RawObject
@@ -75,9 +76,24 @@ class Rollout:
         self.collisions: int = deployment.status.get("collisionCount") or 0
 
         self.sets = sorted(replica_sets, key=age_order) if len(replica_sets) > 1 else replica_sets
+        self.new = self._find_new()
+
+    def _find_new(self) -> Object | None:
         # Those in use come first, which spares decoding the others' templates.
-        candidates = sorted(self.sets, key=lambda one: not size(one))
-        self.new = next((one for one in candidates if same_template(one.spec["template"], spec["template"])), None)
+        candidates, template = sorted(self.sets, key=lambda one: not size(one)), self.deployment.spec["template"]
+        for one in candidates:
+            if same_template(one.spec.get("template") or {}, template):
+                return one
+        # A trimmed dump may lack defaults, and admission may have changed the ReplicaSet that we made.
+        code, stored = short_hash(template, self.collisions), self._stored_template
+        wanted = stored(self.deployment) if candidates else {}
+        fitting = (
+            one for one in candidates if one.labels.get(TEMPLATE_HASH) == code or same_template(stored(one), wanted)
+        )
+        return next(fitting, None)
+
+    def _stored_template(self, obj: Object) -> RawObject:
+        return (default_object(obj.raw, self.world.features).get("spec") or {}).get("template") or {}
 
     @property
     def old(self) -> list[Object]:

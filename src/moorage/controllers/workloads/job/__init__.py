@@ -23,7 +23,7 @@ from moorage.controllers.workloads.ownership import (
 )
 from moorage.controllers.workloads.removal import progress as advancement
 from moorage.controllers.workloads.rosters import rosters
-from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
 from moorage.model.effects import Create, Delete, Event, WakeAt, Write
 from moorage.model.errors import Doubt
@@ -66,7 +66,7 @@ def reconcile(world: World, key: Key) -> Effects:
         if not (ending_of(job) or job.spec.get("suspend") or world.complete):
             yield Doubt(job.title, f"{job.spec['managedBy']} manages it, so its pods are not modelled")
         return
-    selector = selector_of(job)
+    selector = own_selector(job)
     if not ending_of(job):
         yield from adopt_pods(world, job, selector)
     waits = job.spec.get("podReplacementPolicy") == "Failed"

@@ -10,7 +10,7 @@ from moorage.controllers.workloads.census import AVAILABLE, DELETED, EXISTS, FIN
 from moorage.controllers.workloads.ownership import adopt_pods, count_pods, its_dependants, unless_restated
 from moorage.controllers.workloads.revisions import REVISION_LABEL, History, history_of, template_in
 from moorage.controllers.workloads.rosters import rosters
-from moorage.controllers.workloads.selecting import selector_of
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.stateful_set import claims
 from moorage.controllers.workloads.stateful_set.members import CURRENT, SURPLUS, Layout, Members
 from moorage.controllers.workloads.templates import labels_in, pod_of
@@ -32,7 +32,7 @@ def reconcile(world: World, key: Key) -> Effects:
         return
     if not may_create(world, owner):
         return
-    spec, selector = owner.spec, selector_of(owner)
+    spec, selector = owner.spec, own_selector(owner)
     yield from adopt_pods(world, owner, selector, f"{owner.name}-")
     history = yield from history_of(world, owner, selector)
     current = next(
