@@ -22,7 +22,7 @@ from proof.generate.case import ZONE
 CHANGES = {
     "plain plan": [],
     "zone loss": ["--fail", f"{ZONE}=zone-1"],
-    "pool drain": ["--drain", "pool=general,topology.kubernetes.io/zone=zone-1"],
+    "pool drain": ["--drain", "pool=general"],
 }
 
 

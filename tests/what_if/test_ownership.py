@@ -6,6 +6,8 @@ from playing import cron_job, daemon_set, dump, homes, job, next_version, nodes,
 
 import moorage
 from moorage import Cluster, InputError
+from moorage.engine import load
+from moorage.manifests import read
 from moorage.model.effects import Delete
 
 WORKLOADS = [deployment("web", 3), stateful_set("db", 2), daemon_set("agent"), job("work"), cron_job("nightly")]
@@ -111,3 +113,10 @@ def test_a_dumped_workload_must_be_whole(kind, field):
     del next(obj for obj in objects if obj["kind"] == kind)["spec"][field]
     with pytest.raises(InputError, match=f"{kind} default/"):
         moorage.plan(objects)
+
+
+@pytest.mark.parametrize(("complete", "left"), [(False, 1), (True, 0)])
+def test_only_a_whole_cluster_knows_that_an_owner_does_not_exist(complete, left):
+    orphan = manifest("v1", "ConfigMap", "orphan")
+    orphan["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Secret", "name": "none", "uid": "1"}]
+    assert len(Cluster.around(load(read([node("a")]), complete=complete)).apply(orphan).objects("cm")) == left

@@ -72,7 +72,7 @@ class Rollout:
             self.surge = scaled(field(limits, "maxSurge", "25%"), self.replicas, up=True)
             unavailable = scaled(field(limits, "maxUnavailable", "25%"), self.replicas, up=False)
             self.unavailable = min(unavailable or int(not self.surge), self.replicas)
-        self.conditions: dict[str, RawObject] = {c["type"]: c for c in deployment.status.get("conditions") or ()}
+        self.conditions: dict[str, RawObject] = {c.get("type"): c for c in deployment.status.get("conditions") or ()}
         self.collisions: int = deployment.status.get("collisionCount") or 0
 
         self.sets = sorted(replica_sets, key=age_order) if len(replica_sets) > 1 else replica_sets
