@@ -24,6 +24,7 @@ from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.shape import Shape
 from moorage.model.validation import prepared, validate_metadata, validate_object, validate_pod_spec, validate_update
+from moorage.model.versions import Features
 from moorage.store import World
 
 if TYPE_CHECKING:
@@ -149,6 +150,8 @@ class Admission:
         """A fact, with the defaults and the priority that it must have got. It is never refused."""
         if obj.kind.endswith(INTERNAL_GROUP):
             return obj
+        if obj.kind == "Node":  # no default bears on its typed fields, so they can wait until someone reads it
+            return obj.edited((_set_defaults, self.world.features))
         if not isinstance(obj, Pod):
             request = Request(self.world, obj, self._defaulted(obj, new=False))
             if obj.kind == "PodGroup":
@@ -258,6 +261,10 @@ class Admission:
             plugin(request)
         if policies is not None:
             policies.validate(request)
+
+
+def _set_defaults(raw: RawObject, features: Features) -> None:
+    raw.update(default_object(raw, features))
 
 
 def _copies_labels(spec: RawObject) -> bool:

@@ -23,6 +23,7 @@ _COMMANDS = {
     "scheduler": "Schedule a real cluster, or shadow its scheduler.",
 }
 _BAD_INPUT = 2
+OWN_PROCESS = "own process"  # as the context's object: nobody else runs in it
 
 
 class _Commands(click.Group):
@@ -68,7 +69,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        moorage.main(prog_name="moorage")
+        moorage.main(prog_name="moorage", obj=OWN_PROCESS)
     except Exception as error:
         if os.environ.get("MOORAGE_DEBUG"):
             raise

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from moorage.cli import OWN_PROCESS
 from moorage.model.errors import InputError, Problem
 
 if TYPE_CHECKING:
@@ -50,13 +51,11 @@ def output_options(command: Callable[..., "Result"]) -> Callable[..., Any]:
         colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         width = max(os.get_terminal_size().columns, 60) if terminal else 120
         click.echo(report.render(result, output, colour, width), nl=False, color=colour)
-        _KEPT.append(result)
+        if context.obj == OWN_PROCESS:
+            os._exit(result.exit_status)  # freeing a large cluster object by object would only delay the exit
         context.exit(result.exit_status)
 
     return with_output
-
-
-_KEPT: list["Result"] = []  # freeing a large cluster would only delay the exit
 
 
 def _check_rules(rules: list[str], result: "Result") -> None:

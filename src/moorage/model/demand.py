@@ -17,6 +17,7 @@ class Demand(Struct, eq=False, gc=False):
     requests: dict[str, int]
     held: tuple[int, int]  # CPU and memory with stand-ins, as the pod weighs on its node's later scores
     scored: tuple[int, int]  # the same for the pod's own score, which ignores pod-level requests
+    padded: bool = True  # whether either of those may differ from the requests
 
 
 def is_sidecar(container: RawObject) -> bool:
@@ -100,7 +101,7 @@ def demand_of(spec: RawObject) -> Demand:
         unstated = {name: amount for name, amount in _STAND_INS.items() if name not in requests}
         return Demand(requests, padded(spec, unstated), padded(spec | {"resources": None}, _STAND_INS))
     both = padded(spec, _STAND_INS) if incomplete else (requests.get("cpu", 0), requests.get("memory", 0))
-    return Demand(requests, both, both)
+    return Demand(requests, both, both, bool(incomplete))
 
 
 def resized(spec: RawObject, status: RawObject, infeasible: bool) -> RawObject:

@@ -173,7 +173,7 @@ class Profile:
     def ranking(self, pod: Pod) -> Ranking:
         """Call `plan` first: it notices when these have aged."""
         demand = pod.shape.demand
-        key = demand.scored, *demand.requests.items()
+        key = demand.scored, demand.padded, *demand.requests.items()
         ranking = self._rankings.get(key)
         if ranking is None:
             asked = tuple([resource for resource, amount in demand.requests.items() if amount])

@@ -11,6 +11,7 @@ from moorage.scheduler.arrays import EXCLUDED, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context
 from moorage.scheduler.plugins.resources import (
     ALL_ROWS,
+    ALL_ROWS_UNBOUNDED,
     CORE_RESOURCES,
     ONE_ROW,
     Arithmetic,
@@ -52,15 +53,21 @@ class Basis:
             self.balance_weight = 0
         self.relative = bool(plugin and plugin.relative and self.balance_weight)
         self.limits = None if fit is None else fit.limits(asked)
+        # Whether the filter already keeps every share that is scored within the node's allocatable.
+        self.bounded = {*scored, *self.balanced} <= set(self.limits or ()) and not (
+            self.scorer and self.scorer.strategy == "RequestedToCapacityRatio"
+        )
         self.fewest_pods = float(table.allocatable("pods").min(initial=np.inf))
-        parts = [self._columns(resource, HELD.get(resource, resource)) for resource in scored]
+        # The fewer distinct arrays a pass reads, the more of them stay in the processor's cache.
+        held = HELD if table.has_stand_ins else {}
+        parts = [self._columns(resource, held.get(resource, resource)) for resource in scored]
         weights = [present * weight for (_, _, present), weight in zip(parts, scored.values(), strict=True)]
         total = sum(weights, np.zeros(len(table)))
         even = [self._columns(resource, resource) for resource in self.balanced]
         self.arrays: tuple[Any, ...] = (
             (
                 [(*part[:2], None if (w[alive] == 1).all() else w) for part, w in zip(parts, weights, strict=True)],
-                np.maximum(total, 1),
+                float(total[0]) if len(total) and 0 < total.min() == total.max() else np.maximum(total, 1),
                 np.where(total > 0, float(MAX_SCORE), 0),  # the score of an empty node
             ),
             [(used, allocatable) for used, allocatable, _ in even],
@@ -81,7 +88,8 @@ class Basis:
             self.volatile = True  # the table's log does not tell when devices change
             devices, taken = totals(self.context, resource)
             used, allocatable = np.where(allocatable > 0, used, taken), np.where(allocatable > 0, allocatable, devices)
-        return used, np.where(allocatable > 0, allocatable, np.inf), (allocatable > 0).astype(float)
+        present = allocatable > 0
+        return used, allocatable if present.all() else np.where(present, allocatable, np.inf), present.astype(float)
 
     def refresh_balance(self, clock: int) -> None:
         touched = self.table.touched_since(self._clock)
@@ -103,6 +111,7 @@ class Ranking:
     def __init__(self, basis: Basis, pod: Pod) -> None:
         self._basis, demand = basis, pod.shape.demand
         requests = self._requests = demand.requests
+        self._padded = demand.padded
         padded = requests | {"cpu": demand.scored[0], "memory": demand.scored[1], "pods": 1}
         self._scored = [float(padded.get(resource, 0)) for resource in basis.scored]
         self._balanced = [float(requests.get(resource, 0)) for resource in basis.balanced]
@@ -140,8 +149,10 @@ class Ranking:
 
     def _all_rows(self) -> Numbers:
         basis, arrays, full = self._basis, self._basis.arrays, None
-        value = self._fit_score(ALL_ROWS, arrays, _EVERY_ROW) if self._scored else np.zeros(len(basis.table))
-        value += self._balance_score(ALL_ROWS, arrays, _EVERY_ROW)
+        bounded = basis.bounded and not (self._padded or basis.table.has_stand_ins or basis.volatile)
+        how = ALL_ROWS_UNBOUNDED if bounded else ALL_ROWS
+        value = self._fit_score(how, arrays, _EVERY_ROW) if self._scored else np.zeros(len(basis.table))
+        value += self._balance_score(how, arrays, _EVERY_ROW)
         first = basis.table.most_pods < basis.fewest_pods  # the limit on pods comes first, and mostly cannot bind
         for (used, limit), request in zip(arrays[4][first:], self._needed[first:], strict=True):
             short = overflows(used, request, limit)

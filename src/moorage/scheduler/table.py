@@ -42,6 +42,7 @@ class NodeTable:
         self.most_pods = 0  # that any node has ever had
         self.epoch = 0
         self.has_pod_terms = False
+        self.has_stand_ins = False  # until then, what is HELD equals what is used
         self.taint_tests: list[Callable[[tuple[Taint, ...]], object]] = []  # those behind this epoch's masks
         self._census: Census | None = None
         self._capacity = 64
@@ -299,6 +300,9 @@ class NodeTable:
                 self._add_resource(resource)
             cells[resource][row] += sign * amount
         cpu, memory = demand.held
+        if demand.padded and not self.has_stand_ins:
+            self.has_stand_ins = True
+            self.new_epoch()
         cells[" cpu"][row] += sign * cpu
         cells[" memory"][row] += sign * memory
         count = cells["pods"][row] = len(self.pods[row])

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.demand import is_extended
 from moorage.model.objects import RawObject
@@ -52,6 +53,10 @@ ALL_ROWS = Arithmetic(
     np.sqrt,
     lambda table, index: table.take(index.astype(np.intp)),
 )
+
+
+# For when no share of a node with room can pass its bound.
+ALL_ROWS_UNBOUNDED = replace(ALL_ROWS, at_most=lambda values, _: values)
 
 
 def overflows(used: Any, request: float, allocatable: Any) -> Any:
@@ -144,11 +149,11 @@ class NodeResourcesFit(Plugin):
         super().__init__(context, args)
         strategy = args.get("scoringStrategy") or {}
         self.weights = _weights(strategy.get("resources"))
-        self._strategy = strategy.get("type") or "LeastAllocated"
-        if self._strategy == "RequestedToCapacityRatio":
+        self.strategy = strategy.get("type") or "LeastAllocated"
+        if self.strategy == "RequestedToCapacityRatio":
             points = (strategy.get("requestedToCapacityRatio") or {}).get("shape") or ()
             self._line = np.array(_broken_line(points), dtype=float)
-        elif self._strategy not in ("LeastAllocated", "MostAllocated"):
+        elif self.strategy not in ("LeastAllocated", "MostAllocated"):
             raise ValueError("scoringStrategy.type: must be LeastAllocated, MostAllocated or RequestedToCapacityRatio")
         self._ignored = set(args.get("ignoredResources") or ())
         self._ignored_groups = set(args.get("ignoredResourceGroups") or ())
@@ -170,7 +175,7 @@ class NodeResourcesFit(Plugin):
     def score(self, how: Arithmetic, columns: tuple[Any, ...], requests: Iterable[float], at: Any) -> Any:
         """`columns` are those of `Ranking`."""
         parts, weight, full = columns
-        strategy, total, counted = self._strategy, None, 0
+        strategy, total, counted = self.strategy, None, 0
         for (used, allocatable, share), request in zip(parts, requests):  # noqa: B905
             score = used[at] + request
             score *= _PERCENT
@@ -189,8 +194,11 @@ class NodeResourcesFit(Plugin):
         assert total is not None
         if strategy == "RequestedToCapacityRatio":
             return how.floor(total / (counted + (counted == 0)) + 0.5)
-        total /= weight[at]
-        return how.floor(total) if strategy == "MostAllocated" else full[at] - how.ceil(total)
+        uniform = type(weight) is float
+        total /= weight if uniform else weight[at]
+        if strategy == "MostAllocated":
+            return how.floor(total)
+        return (_PERCENT if uniform else full[at]) - how.ceil(total)
 
 
 class NodeResourcesBalancedAllocation(Plugin):
