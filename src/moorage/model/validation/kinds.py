@@ -44,11 +44,7 @@ def _template(template: RawObject, path: str, features: Features, policies: tupl
     yield from one_of(f"{path}.spec.restartPolicy", spec.get("restartPolicy"), policies)
 
 
-def _workload(raw: RawObject, features: Features) -> Errors:
-    spec, kind = raw["spec"], raw["kind"]
-    template, selector = spec.get("template") or {}, spec.get("selector")
-    for field in ("replicas", "minReadySeconds", "revisionHistoryLimit"):
-        yield from not_negative(f"spec.{field}", spec.get(field))
+def _own_selector(kind: str, selector: RawObject | None, template: RawObject) -> Errors:
     labels = template.get("metadata", {}).get("labels") or {}
     parsed = equal_to(selector) if kind == "ReplicationController" else label_selector(selector)
     if selector is None:
@@ -60,6 +56,14 @@ def _workload(raw: RawObject, features: Features) -> Errors:
     elif not parsed.matches(labels):
         why = "`selector` does not match template `labels`"
         yield bad("spec.template.metadata.labels", labels or None, why, f"add the labels {parsed}")
+
+
+def _workload(raw: RawObject, features: Features) -> Errors:
+    spec, kind = raw["spec"], raw["kind"]
+    template = spec.get("template") or {}
+    for field in ("replicas", "minReadySeconds", "revisionHistoryLimit"):
+        yield from not_negative(f"spec.{field}", spec.get(field))
+    yield from _own_selector(kind, spec.get("selector"), template)
     if claims := [{"name": one.get("metadata", {}).get("name")} for one in spec.get("volumeClaimTemplates", ())]:
         own = [volume for volume in template["spec"].get("volumes", ()) if {"name": volume.get("name")} not in claims]
         template = template | {"spec": template["spec"] | {"volumes": claims + own}}
@@ -99,6 +103,13 @@ def _job_spec(spec: RawObject, path: str, features: Features) -> Errors:
     if spec.get("completionMode") == "Indexed" and "completions" not in spec and "parallelism" in spec:
         yield required(f"{path}.completions", "when completion mode is Indexed")
     yield from _template(spec.get("template") or {}, f"{path}.template", features, ("OnFailure", "Never"))
+
+
+def _job(raw: RawObject, features: Features) -> Errors:
+    spec = raw["spec"]
+    if "selector" in spec or spec.get("manualSelector"):
+        yield from _own_selector("Job", spec.get("selector"), spec.get("template") or {})
+    yield from _job_spec(spec, "spec", features)
 
 
 def _cron_job(raw: RawObject, features: Features) -> Errors:
@@ -183,7 +194,7 @@ def _is_flat(raw: RawObject) -> bool:
 CHECKS: dict[str, Callable[[RawObject, Features], Iterable[FieldError]]] = {
     **dict.fromkeys(("DaemonSet", "Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"), _workload),
     "CronJob": _cron_job,
-    "Job": lambda raw, features: _job_spec(raw["spec"], "spec", features),
+    "Job": _job,
     "LimitRange": _limit_range,
     "Node": lambda raw, _: check_taints((raw.get("spec") or {}).get("taints") or [], "spec.taints"),
     "PersistentVolume": _volume_or_claim,
