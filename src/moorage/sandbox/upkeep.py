@@ -1,4 +1,4 @@
-"""The controllers that only a sandbox needs: for CRDs, default accounts, storage in use, and nodes that are told to fail."""
+"""Controllers that only a sandbox needs: for CRDs, default accounts, storage in use and nodes that are told to fail."""
 
 from collections.abc import Iterable
 
