@@ -195,6 +195,33 @@ def test_what_the_api_server_would_refuse_names_its_field(obj, field):
     assert [one.field for one in problems([node("a"), obj])] == [field]
 
 
+def test_a_message_does_not_repeat_an_env_value():
+    (problem,) = problems([node("a"), pod("p", containers=[container(env=[{"name": "PIN", "value": 4711}])])])
+    assert (problem.problem, problem.fix) == ("it must be text, and is a number", "put it in quotes")
+
+
+@pytest.mark.parametrize(
+    ("fields", "field", "fix"),
+    [
+        ({"profile": []}, "profile", "write profiles"),
+        ({"profiles": [{"plugins": {"scores": {}}}]}, "profiles[0].plugins.scores", "write score"),
+        (
+            {"profiles": [{"plugins": {"score": {"disabled": ["*"]}}}]},
+            "profiles[0].plugins.score.disabled[0]",
+            "give a map",
+        ),
+        (
+            {"profiles": [{"pluginConfig": [{"name": "NodeResourcesFit", "args": {"scoringStrategie": {}}}]}]},
+            "profiles[0].pluginConfig[0].args.scoringStrategie",
+            "write scoringStrategy",
+        ),
+    ],
+)
+def test_a_slip_in_the_schedulers_configuration_is_not_passed_over(fields, field, fix):
+    configuration = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"} | fields
+    assert [(one.field, one.fix) for one in problems([node("a"), configuration])] == [(field, fix)]
+
+
 def test_a_damaged_dump_is_reported_too():
     stored = pod("p", "1Kb", nodeName="a")
     stored["metadata"] |= {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}

@@ -18,6 +18,7 @@ from moorage.model.volumes import (
     CLAIM,
     CLASS,
     VOLUME,
+    Claim,
     StorageClass,
     annotated,
     claim_of,
@@ -95,11 +96,10 @@ def _claim(world: World, obj: Object) -> Effects:
         volumes = [named] if named and (named.view(volume_of).available or named.view(volume_of).is_for(obj)) else []
     else:
         volumes = [one for one in store.lookup(VOLUME, _BY_CLAIM, obj.key) if one.view(volume_of).is_for(obj)]
-        if not volumes and not (kind and kind.waits):
+        if not (_fitting(claim, volumes) or (kind and kind.waits)):
             free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
             volumes = [one for one in free if claim.selector.matches(one.labels)]
-    fitting = [one for one in volumes if (v := one.view(volume_of)).size >= claim.size and v.traits.serve(claim.traits)]
-    if fitting:
+    if fitting := _fitting(claim, volumes):
         best = min(fitting, key=lambda one: (len(one.view(volume_of).traits.modes), one.view(volume_of).size))
         yield from _bind(obj, best)
     elif claim.volume or (kind and kind.waits and not claim.selected_node):
@@ -112,6 +112,10 @@ def _claim(world: World, obj: Object) -> Effects:
     elif found is None:
         message = f'storageclass.storage.k8s.io "{claim.storage_class}" not found'
         yield Event(obj, "ProvisioningFailed", message, warning=True)
+
+
+def _fitting(claim: Claim, volumes: list[Object]) -> list[Object]:
+    return [one for one in volumes if (v := one.view(volume_of)).size >= claim.size and v.traits.serve(claim.traits)]
 
 
 def _bind(claim: Object, volume: Object) -> Effects:

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
+from moorage.manifests.configuration import CONFIGURATION, configuration_misfits
 from moorage.manifests.files import is_too_deep, with_whole_numbers
 from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import parse
@@ -92,6 +93,8 @@ def _form(raw: RawObject) -> list[FieldError]:
     schema, metadata = type_of(api_version, kind), raw.get("metadata") or {}
     if schema and isinstance(metadata, dict) and not (metadata.get("name") or metadata.get("generateName")):
         return [FieldError("metadata.name", "it has no name", "give it one")]
+    if kind == CONFIGURATION:
+        return configuration_misfits(raw)
     if schema is None:
         return _unserved(api_version, kind) or _misfits_of_metadata(raw)
     if kind not in PLACEMENT_KINDS:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from msgspec import json
 
 from moorage.manifests.checking import Checker, invalidities
+from moorage.manifests.configuration import CONFIGURATION
 from moorage.manifests.files import File, Item
 from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import Undecodable, parse
@@ -138,7 +139,7 @@ class _Reader:
                 return
 
     def _keep(self, obj: Object) -> None:
-        first = self._objects.setdefault(obj.key if obj.name else len(self._objects), obj)
+        first = self._objects.setdefault(obj.key if obj.name or obj.kind == CONFIGURATION else len(self._objects), obj)
         if first is obj or first.raw == obj.raw:
             return
         if first.uid and first.uid == obj.uid:  # two dumps of one cluster

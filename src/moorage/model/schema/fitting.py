@@ -15,11 +15,19 @@ from moorage.model.schema import Field, Type, type_named
 # None if the value fits; else errors whose paths are relative to it. Paths are spelled only for what fails.
 _Check: TypeAlias = Callable[[Any], list[FieldError] | None]
 _NAMES = {bool: "a boolean", int: "a number", float: "a number", str: "text", list: "a list", dict: "a map"}
+_PRIVATE = re.compile(r"\b(env|args|command|data|stringData)\b")  # their values may be secret, and logs are not
 _BYTE_UNIT = re.compile(r"([\d.]+) ?([kmgtp])(i?)(b?)", re.IGNORECASE)
 
 
 def misfits_in(value: Any, schema: Type) -> list[FieldError]:
-    return [FieldError(e.path.lstrip("."), e.message, e.fix, e.reason) for e in _message(schema.name)(value) or ()]
+    return [_told(error) for error in _message(schema.name)(value) or ()]
+
+
+def _told(error: FieldError) -> FieldError:
+    path = error.path.lstrip(".")
+    if error.reason == "TypeInvalid" and _PRIVATE.search(path):
+        return FieldError(path, error.message.partition(" (")[0], error.fix.partition(":")[0], error.reason)
+    return FieldError(path, error.message, error.fix, error.reason)
 
 
 def _below(step: str, errors: list[FieldError]) -> list[FieldError]:

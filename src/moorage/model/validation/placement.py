@@ -70,17 +70,17 @@ def _topology_key(holder: RawObject, path: str) -> Errors:
 
 
 def _spread(spec: RawObject, path: str, _: Features) -> Errors:
-    seen = set()
-    for index, constraint in enumerate(spec["topologySpreadConstraints"]):
+    constraints = spec["topologySpreadConstraints"]
+    pairs = [f"{{{one.get('topologyKey')}, {one.get('whenUnsatisfiable')}}}" for one in constraints]
+    for index, constraint in enumerate(constraints):
         here, when = f"{path}[{index}]", constraint.get("whenUnsatisfiable")
         for field in ("maxSkew", "minDomains"):
             if constraint.get(field, 1) <= 0:
                 yield bad(f"{here}.{field}", constraint[field], "must be greater than zero", "write 1 or more")
         yield from _topology_key(constraint, here)
         yield from one_of(f"{here}.whenUnsatisfiable", when, ("DoNotSchedule", "ScheduleAnyway"))
-        if (pair := f"{{{constraint.get('topologyKey')}, {when}}}") in seen:
-            yield duplicate(f"{here}.{{topologyKey, whenUnsatisfiable}}", pair)
-        seen.add(pair)
+        if pairs[index] in pairs[index + 1 :]:
+            yield duplicate(f"{here}.{{topologyKey, whenUnsatisfiable}}", pairs[index])
         if "minDomains" in constraint and when != "DoNotSchedule":
             why = f"can only use minDomains if whenUnsatisfiable=DoNotSchedule, not {when}"
             yield bad(f"{here}.minDomains", constraint["minDomains"], why, "remove it")

@@ -58,7 +58,7 @@ def check_update(raw: RawObject, old: RawObject, subresource: str) -> Errors:
         free: tuple[str, ...] = _STEERING if before.get("suspend") else ()
         new, was = (_without(one["template"]["spec"], free, ("resources",) * bool(free)) for one in (spec, before))
         if new != was:
-            yield bad("spec.template", spec["template"], "field is immutable", _ANEW)
+            yield bad("spec.template", "...", "field is immutable", _ANEW)  # upstream prints it, env values and all
     elif kind == "StatefulSet" and _fixed_part(spec) != _fixed_part(before):
         listed = ", ".join(f"'{field}'" for field in _STATEFUL[:-1])
         why = f"updates to statefulset spec for fields other than {listed} and '{_STATEFUL[-1]}' are forbidden"
