@@ -12,7 +12,7 @@ from moorage.model.objects import Labels, RawObject
 from moorage.model.pod import GATED_MESSAGE, Pod
 from moorage.scheduler.attempt import Attempt
 from moorage.scheduler.configuration import layouts
-from moorage.scheduler.hints import Listeners, frees_only_shut_room, heeded_by
+from moorage.scheduler.hints import Listeners, fails_like_its_twins, frees_only_shut_room, heeded_by
 from moorage.scheduler.placer import Placer
 from moorage.scheduler.plugin import Context, Plugin
 from moorage.scheduler.profile import PluginFactory, Profile
@@ -268,6 +268,8 @@ class Scheduler:
                 yield decision
             elif self.record(decision, self.placer.hope):  # type: ignore[arg-type]
                 yield decision
+            elif not queue.nominated and decision.outcome == "pending" and fails_like_its_twins(pod, profile):  # type: ignore[union-attr]
+                queue.park_twins(pod, heeded_by(pod, profile) or ())
 
     def suspend_nomination(self, pod: Pod) -> str:
         """A pod must not be in its own way while it is tried."""

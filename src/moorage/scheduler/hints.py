@@ -60,6 +60,11 @@ def _selectors(rules: Rules) -> list[Selector] | None:
     return [*(one.selector for one in spread), *(term.selector for term in rules.pod_terms if term.weight is None)]
 
 
+def fails_like_its_twins(pod: Pod, profile: Profile) -> bool:
+    """Whether its verdict rests on nothing but its spec, labels and owners."""
+    return profile.is_ordinary and not (pod.shape.volumes or pod.shape.claims or pod.shape.group)
+
+
 def frees_only_shut_room(pod: Pod, node: Node | None) -> bool:
     """Whether its node is cordoned, and it keeps no pod off any other."""
     terms = pod.shape.rules.pod_terms

@@ -7,6 +7,7 @@ from typing import Any
 
 from moorage.model.objects import Key, Labels
 from moorage.model.pod import Pod
+from moorage.model.selectors import Selector
 from moorage.scheduler.hints import Listeners
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 10.0
@@ -86,6 +87,21 @@ class Queue:
     def park(self, key: Key, hope: int) -> None:
         self.parked[key] = hope
         self._hoped |= hope
+
+    def park_twins(self, pod: Pod, selectors: Iterable[Selector]) -> None:
+        """It has just failed as it did before. So would its twins that are next in line, and were told the same."""
+        heap, said, hope = self._heap, self.said[pod.key], self.parked[pod.key]
+        while heap and (key := heap[0][2]) in self._due and self.said.get(key) == said:
+            twin = self.pods[key]
+            if (
+                (twin.shape, twin.namespace) != (pod.shape, pod.namespace)
+                or twin.labels is not pod.labels
+                or twin.owners != pod.owners
+            ):
+                return
+            self._due.remove(heappop(heap)[2])
+            self.parked[key] = hope
+            self.listeners.add(key, selectors)
 
     def back_off(self, pod: Pod, now: float) -> None:
         self.take(pod.key)
