@@ -37,18 +37,39 @@ def policy(name, expression, resources=("pods",), actions=("Deny",), binding=Non
 PARAMETERS = {"paramKind": {"apiVersion": "v1", "kind": "ConfigMap"}}
 CPU = "quantity(object.spec.containers[0].resources.requests.cpu)"
 SCENERY = [
-    *(manifest("v1", "Namespace", level, labels={"pod-security.kubernetes.io/enforce": level}) for level in ("baseline", "restricted")),
-    *policy("quantities", f"{CPU}.isLessThan(quantity('1'))", check={"messageExpression": "'too much for ' + object.metadata.name"}),
-    *policy("params", "object.spec.replicas <= int(params.data.most)", ["deployments"], binding={"paramRef": {"name": "most", "parameterNotFoundAction": "Deny"}}, **PARAMETERS),
+    *(
+        manifest("v1", "Namespace", level, labels={"pod-security.kubernetes.io/enforce": level})
+        for level in ("baseline", "restricted")
+    ),
+    *policy(
+        "quantities",
+        f"{CPU}.isLessThan(quantity('1'))",
+        check={"messageExpression": "'too much for ' + object.metadata.name"},
+    ),
+    *policy(
+        "params",
+        "object.spec.replicas <= int(params.data.most)",
+        ["deployments"],
+        binding={"paramRef": {"name": "most", "parameterNotFoundAction": "Deny"}},
+        **PARAMETERS,
+    ),
     manifest("v1", "ConfigMap", "most", "params", data={"most": "2"}),
-    *policy("no-params", "true", binding={"paramRef": {"name": "none", "parameterNotFoundAction": "Deny"}}, **PARAMETERS),
-    *policy("variables", "variables.images.all(i, i.matches('^safe/'))", variables=[{"name": "images", "expression": "object.spec.containers.map(c, c.image)"}]),
-    *policy("conditions", "false", matchConditions=[{"name": "big", "expression": "object.metadata.name.startsWith('big')"}]),
+    *policy(
+        "no-params", "true", binding={"paramRef": {"name": "none", "parameterNotFoundAction": "Deny"}}, **PARAMETERS
+    ),
+    *policy(
+        "variables",
+        "variables.images.all(i, i.matches('^safe/'))",
+        variables=[{"name": "images", "expression": "object.spec.containers.map(c, c.image)"}],
+    ),
+    *policy(
+        "conditions", "false", matchConditions=[{"name": "big", "expression": "object.metadata.name.startsWith('big')"}]
+    ),
     *policy("warns", "false", actions=["Warn"]),
     *policy("fails", "object.spec.nodeSelector.a == 'b'"),
     *policy("ignores", "object.spec.nodeSelector.a == 'b'", failurePolicy="Ignore"),
     *policy("namespaces", "namespaceObject.metadata.labels.?tier.orValue('') != 'gold'", check={"reason": "Forbidden"}),
-]  # fmt: skip
+]
 
 
 def sized(**resources):
@@ -62,13 +83,37 @@ def preferring(weight, **requirement):
 
 ROWS = [
     (pod("p", namespace="baseline"), None),
-    (pod("p", namespace="baseline", hostNetwork=True, hostPID=True), "host namespaces (hostNetwork=true, hostPID=true)"),
-    (pod("p", namespace="baseline", volumes=[{"name": "v", "hostPath": {"path": "/"}}]), 'hostPath volumes (volume "v")'),
-    (pod("p", namespace="baseline", containers=[container(securityContext={"privileged": True, "capabilities": {"add": ["NET_ADMIN"]}})]), "non-default capabilities"),
-    (pod("p", namespace="baseline", containers=[container(ports=[{"containerPort": 80, "hostPort": 80}])]), "uses hostPort 80"),
+    (
+        pod("p", namespace="baseline", hostNetwork=True, hostPID=True),
+        "host namespaces (hostNetwork=true, hostPID=true)",
+    ),
+    (
+        pod("p", namespace="baseline", volumes=[{"name": "v", "hostPath": {"path": "/"}}]),
+        'hostPath volumes (volume "v")',
+    ),
+    (
+        pod(
+            "p",
+            namespace="baseline",
+            containers=[container(securityContext={"privileged": True, "capabilities": {"add": ["NET_ADMIN"]}})],
+        ),
+        "non-default capabilities",
+    ),
+    (
+        pod("p", namespace="baseline", containers=[container(ports=[{"containerPort": 80, "hostPort": 80}])]),
+        "uses hostPort 80",
+    ),
     (pod("p", namespace="restricted"), "allowPrivilegeEscalation != false"),
     (pod("p", namespace="restricted", containers=[container(securityContext=SECURE)]), None),
-    (pod("p", namespace="restricted", containers=[container(securityContext=SECURE)], securityContext={"runAsUser": 0}), "runAsUser=0"),
+    (
+        pod(
+            "p",
+            namespace="restricted",
+            containers=[container(securityContext=SECURE)],
+            securityContext={"runAsUser": 0},
+        ),
+        "runAsUser=0",
+    ),
     (deployment("d", 1, namespace="restricted"), None),
     (pod("p", "999m", namespace="quantities"), None),
     (pod("p", "1", namespace="quantities"), "denied request: too much for p"),
@@ -94,7 +139,10 @@ ROWS = [
     (sized(limits={"hugepages-2Mi": "2Mi"}), "HugePages require cpu or memory"),
     (pod("p", tolerations=[{"value": "a"}]), "operator must be Exists when `key` is empty"),
     (pod("p", tolerations=[{"key": "a", "operator": "Exists", "value": "b"}]), "value must be empty"),
-    (pod("p", tolerations=[{"key": "a", "effect": "NoSchedule", "tolerationSeconds": 1}]), "effect must be 'NoExecute'"),
+    (
+        pod("p", tolerations=[{"key": "a", "effect": "NoSchedule", "tolerationSeconds": 1}]),
+        "effect must be 'NoExecute'",
+    ),
     (pod("p", tolerations=[{"key": "a", "effect": "Never"}]), "Unsupported value"),
     (preferring(0, operator="Exists"), "must be in the range 1-100"),
     (preferring(1, operator="In"), "must be specified when"),
@@ -107,7 +155,7 @@ ROWS = [
     (deployment("d", 1, restartPolicy="Never"), 'supported values: "Always"'),
     (deployment("d", 1, fields={"selector": {"matchLabels": {"a": "b"}}}), "does not match template"),
     (deployment("d", 1, fields={"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 0}}}), "may not be 0"),
-]  # fmt: skip
+]
 
 
 def refusal_of(obj):
