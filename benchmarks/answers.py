@@ -93,7 +93,8 @@ def measure(name: str, path: Path, nodes: int) -> str:
     aside(check, name, nodes, path.with_suffix(".out"))
     script = _TIMED.format(call) + "print(time.perf_counter() - t, flush=True); os._exit(0)"
     in_python = float(subprocess.run([sys.executable, "-c", script, path], stdout=subprocess.PIPE, check=True).stdout)
-    return f"{seconds:6.2f} s  {megabytes:6.0f} MB   in Python {in_python:6.2f} s   file {path.stat().st_size / 2**20:.0f} MB"
+    size = path.stat().st_size / 2**20
+    return f"{seconds:6.2f} s  {megabytes:6.0f} MB   in Python {in_python:6.2f} s   file {size:.0f} MB"
 
 
 def main() -> None:

@@ -68,7 +68,8 @@ def _misfits(value: Any, form: Any, path: str) -> Iterator[FieldError]:
     wanted = form if isinstance(form, type) else type(form)
     if form is None or (value is None and not path.endswith("]")):
         return
-    if type(value) is not wanted:
+    fits = type(value) is wanted
+    if not fits:
         yield FieldError(path, f"it must be {_NAMES[wanted]}", f"give {_NAMES[wanted]}", "TypeInvalid")
     elif isinstance(form, list):
         for index, item in enumerate(value):
