@@ -46,7 +46,8 @@ _MOST_VERDICTS = 32768
 _PLUGINS: dict[tuple[str, str], tuple[tuple[Plugin, ...], tuple[Plugin, ...]]] = {
     **{(kind, operation): ((), (check_pod_security,)) for kind in WORKLOADS for operation in ("create", "update")},
     ("Job", "update"): ((), (check_pod_security, groups.check_parallelism)),
-    ("PersistentVolumeClaim", "create"): ((storage.set_default_class,), (limit_ranges.check_bounds,)),
+    ("PersistentVolume", "create"): ((storage.protect,), ()),
+    ("PersistentVolumeClaim", "create"): ((storage.set_default_class, storage.protect), (limit_ranges.check_bounds,)),
     ("PersistentVolumeClaim", "update"): ((), (limit_ranges.check_bounds,)),
     ("Pod", "create"): (
         (

@@ -17,6 +17,8 @@ from moorage.model.volumes import (
     BOUND_BY_CONTROLLER,
     CLAIM,
     CLASS,
+    MIGRATED,
+    PROTECTIONS,
     VOLUME,
     Claim,
     StorageClass,
@@ -24,6 +26,7 @@ from moorage.model.volumes import (
     claim_of,
     claims_of,
     class_of,
+    default_class_for,
     promised,
     reference_to,
     volume_of,
@@ -35,8 +38,8 @@ _AVAILABLE = Index(lambda obj: (volume.storage_class,) if (volume := obj.view(vo
 _UNBOUND = Index(lambda obj: () if obj.view(claim_of).bound else (True,))
 _USERS = Index(lambda pod: pod.shape.volumes and [key for key, _ in claims_of(pod)])
 _NODE_LOCAL = ("local-path", "hostpath", "openebs.io/local", "topolvm")
+_DRIVERS = {plugin: driver for _, plugin, driver in MIGRATED.values()}
 _SHARED = frozenset(("ReadWriteMany", "ReadOnlyMany"))
-PROTECTIONS = {CLAIM: "kubernetes.io/pvc-protection", VOLUME: "kubernetes.io/pv-protection"}
 
 
 def reconcile(world: World, key: Key) -> Effects:
@@ -57,7 +60,7 @@ def reconcile(world: World, key: Key) -> Effects:
 
 def _is_in_use(store: Store, obj: Object) -> bool:
     if obj.kind == CLAIM:
-        return any(pod.node and not pod.finished for pod in store.lookup("Pod", _USERS, obj.key))
+        return any(pod.node and not (pod.finished and pod.deleted) for pod in store.lookup("Pod", _USERS, obj.key))
     claim = obj.view(volume_of).claim
     return claim is not None and store.get(claim) is not None
 
@@ -78,7 +81,7 @@ def _volume(world: World, obj: Object) -> Effects:
     volume, phase = obj.view(volume_of), obj.status.get("phase")
     claim = volume.claim and world.store.get(volume.claim)
     if not volume.claim_uid:
-        if phase in (None, "Pending") and not claim:
+        if phase != "Available" and not claim:
             yield Write(with_status(obj, {"phase": "Available"}))
     elif not (claim and volume.is_for(claim)):
         if obj.spec.get("persistentVolumeReclaimPolicy") == "Delete":
@@ -92,18 +95,24 @@ def _claim(world: World, obj: Object) -> Effects:
     found = store.find(CLASS, claim.storage_class)
     kind = found and found.view(class_of)
     if claim.volume:
-        named = store.find(VOLUME, claim.volume)
-        volumes = [named] if named and (named.view(volume_of).available or named.view(volume_of).is_for(obj)) else []
-    else:
-        volumes = [one for one in store.lookup(VOLUME, _BY_CLAIM, obj.key) if one.view(volume_of).is_for(obj)]
-        if not (_fitting(claim, volumes) or (kind and kind.waits)):
-            free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
-            volumes = [one for one in free if claim.selector.matches(one.labels)]
+        if named := store.find(VOLUME, claim.volume):
+            yield from _bind_by_name(obj, named)
+        return
+    promises = store.lookup(VOLUME, _BY_CLAIM, obj.key)
+    volumes = [one for one in promises if one.deleted is None and one.view(volume_of).is_for(obj)]
+    if not (_fitting(claim, volumes) or (kind and kind.waits)):
+        free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
+        volumes = [one for one in free if claim.selector.matches(one.labels)]
     if fitting := _fitting(claim, volumes):
         best = min(fitting, key=lambda one: (len(one.view(volume_of).traits.modes), one.view(volume_of).size))
         yield from _bind(obj, best)
-    elif claim.volume or (kind and kind.waits and not claim.selected_node):
+    elif default := default_class_for(obj.raw, store.all(CLASS)):
+        yield Write(annotated(obj, {}, spec=obj.spec | {"storageClassName": default}))
+    elif kind and kind.waits and not claim.selected_node:
         return
+    elif kind and kind.provisioner and obj.spec.get("selector") is not None:
+        message = f'failed to provision volume with StorageClass "{claim.storage_class}"'
+        yield Event(obj, "ProvisioningFailed", f"{message}: claim Selector is not supported", warning=True)
     elif found and kind and kind.provisioner:
         with suppress(Refusal):
             yield from _bind(obj, (yield Create(_provisioned(store, obj, found))))
@@ -112,6 +121,25 @@ def _claim(world: World, obj: Object) -> Effects:
     elif found is None:
         message = f'storageclass.storage.k8s.io "{claim.storage_class}" not found'
         yield Event(obj, "ProvisioningFailed", message, warning=True)
+
+
+def _bind_by_name(obj: Object, named: Object) -> Effects:
+    """Two that name each other are bound whatever else they say."""
+    claim, volume = obj.view(claim_of), named.view(volume_of)
+    mismatches = {
+        f'the volume is marked for deletion "{named.name}"': named.deleted is not None,
+        "requested PV is too small": volume.size < claim.size,
+        "storageClassName does not match": volume.storage_class != claim.storage_class,
+        "volumeAttributesClassName does not match": volume.traits.attributes_class != claim.traits.attributes_class,
+        "incompatible volumeMode": volume.traits.block != claim.traits.block,
+        "incompatible accessMode": not volume.traits.modes >= claim.traits.modes,
+    }
+    if volume.claim is None and (why := next(filter(mismatches.get, mismatches), None)):
+        yield Event(obj, "VolumeMismatch", f'Cannot bind to requested volume "{named.name}": {why}', warning=True)
+    elif volume.claim is None or volume.is_for(obj):
+        yield from _bind(obj, named)
+    else:
+        yield Event(obj, "FailedBinding", f'volume "{named.name}" already bound to a different claim.', warning=True)
 
 
 def _fitting(claim: Claim, volumes: list[Object]) -> list[Object]:
@@ -132,7 +160,7 @@ def _provisioned(store: Store, claim: Object, storage_class: Object) -> Object:
         "capacity": {"storage": claim.spec["resources"]["requests"]["storage"]},
         "claimRef": reference_to(claim),
         "persistentVolumeReclaimPolicy": storage_class.raw.get("reclaimPolicy") or "Delete",
-        "csi": {"driver": kind.provisioner, "volumeHandle": name},
+        "csi": {"driver": _driver(kind), "volumeHandle": name},
     }
     spec |= {f: claim.spec[f] for f in ("accessModes", "volumeMode", "volumeAttributesClassName") if f in claim.spec}
     if segment := _segment(store, claim, kind):
@@ -140,6 +168,11 @@ def _provisioned(store: Store, claim: Object, storage_class: Object) -> Object:
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}
     metadata = {"name": name, "annotations": {"pv.kubernetes.io/provisioned-by": kind.provisioner}}
     return parse({"apiVersion": "v1", "kind": VOLUME, "metadata": metadata, "spec": spec})
+
+
+def _driver(kind: StorageClass) -> str:
+    """A class may still name the in-tree plugin whose disks a CSI driver now makes and counts."""
+    return _DRIVERS.get(kind.provisioner, kind.provisioner)
 
 
 def _segment(store: Store, obj: Object, kind: StorageClass) -> dict[str, str]:
@@ -158,11 +191,11 @@ def _segment(store: Store, obj: Object, kind: StorageClass) -> dict[str, str]:
             return {r.key: r.values[0] for r in kind.terms[0].labels.requirements if r.values} if kind.terms else {}
         node = nodes[crc32(obj.name.encode()) % len(nodes)]
     drivers = (store.find("CSINode", node.name) or node).spec.get("drivers") or ()
-    keys = next((one.get("topologyKeys") or [] for one in drivers if one.get("name") == kind.provisioner), None)
+    keys = next((one.get("topologyKeys") or [] for one in drivers if one.get("name") == _driver(kind)), None)
     if keys is None and any(word in kind.provisioner for word in _NODE_LOCAL):
         keys = [HOSTNAME]
     keys = [*(keys or ()), *(r.key for term in kind.terms or () for r in term.labels.requirements)] or (
-        [ZONE] if keys is None and _SHARED.isdisjoint(claim.traits.modes) else []
+        [ZONE] if keys is None and "nfs" not in kind.provisioner and _SHARED.isdisjoint(claim.traits.modes) else []
     )
     return {key: node.labels[key] for key in keys if key in node.labels}
 

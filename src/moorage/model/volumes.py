@@ -1,6 +1,6 @@
 """Volumes, claims and storage classes, as the scheduler and the volume controller both read them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import Struct, json
@@ -17,8 +17,10 @@ VOLUME, CLAIM, CLASS = "PersistentVolume", "PersistentVolumeClaim", "StorageClas
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+PROTECTIONS = {CLAIM: "kubernetes.io/pvc-protection", VOLUME: "kubernetes.io/pv-protection"}
 OLD_ZONE, OLD_REGION = "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region"
 _OLD_CLASS = "volume.beta.kubernetes.io/storage-class"
+_DEFAULT_MARKS = ("storageclass.kubernetes.io/is-default-class", "storageclass.beta.kubernetes.io/is-default-class")
 
 # In-tree disks that a CSI driver now serves: the field, its identifier, the old plugin and the driver.
 MIGRATED = {
@@ -92,6 +94,14 @@ def _traits(spec: RawObject) -> Traits:
 
 def _class_name(obj: Object) -> str:
     return obj.annotations.get(_OLD_CLASS, obj.spec.get("storageClassName") or "")
+
+
+def default_class_for(claim: RawObject, classes: Iterable[Object]) -> str | None:
+    """The newest default class, if the claim leaves its class open. An empty name is a choice."""
+    if claim["spec"].get("storageClassName") is not None or _OLD_CLASS in (claim["metadata"].get("annotations") or {}):
+        return None
+    marked = [obj for obj in classes if "true" in map(obj.annotations.get, _DEFAULT_MARKS)]
+    return min(marked, key=lambda obj: (-(obj.created or 0), obj.name)).name if marked else None
 
 
 def disk_of(source: RawObject) -> Disk | None:

@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 
 from moorage.controllers import Controller, Effects, itself, needed_for
-from moorage.controllers.volumes import PROTECTIONS
-from moorage.model.decoding import parse, revised, with_status
+from moorage.model.decoding import parse, with_status
 from moorage.model.effects import Create, Delete, Write
 from moorage.model.objects import Key, Object, set_condition
 from moorage.sandbox import cron, job_time
 from moorage.sandbox.catalog import CRD, kind_defined_by, with_definition_defaults
-from moorage.sandbox.wire import with_value
 from moorage.store import Change, World
 
 FAIL = "moorage/fail"
@@ -68,13 +66,6 @@ def _new_objects(_: World, changes: list[Change]) -> Iterable[Key]:
     return [new.key for old, new in changes if old is None]
 
 
-def _protect(world: World, key: Key) -> Effects:
-    """The volume controller lifts the finalizer when nothing uses the claim or the volume."""
-    obj = world.store.get(key)
-    if obj and obj.deleted is None and PROTECTIONS[obj.kind] not in obj.finalizers:
-        yield Write(revised(obj, with_value(obj.raw, "metadata.finalizers", [*obj.finalizers, PROTECTIONS[obj.kind]])))
-
-
 def _is_told_to_fail(node: Object | None) -> bool:
     return node is not None and node.annotations.get(FAIL) == "true"
 
@@ -94,6 +85,5 @@ _OWN = (
     Controller("establishing-controller", _establish, {CRD: itself}),
     Controller("crd-finalizer", _remove_kind, {CRD: _undefined_kinds}),
     Controller("serviceaccount-controller", _open_account, {"Namespace": itself, "ServiceAccount": _homes}),
-    Controller("pvc-protection-controller", _protect, dict.fromkeys(PROTECTIONS, _new_objects)),
     Controller("sandbox", _switch, {"Node": _switched}),
 )
