@@ -144,6 +144,12 @@ def test_no_pod_is_evicted_when_every_node_is_down():
     assert not moments(Cluster([*nodes(2), deployment("web", 2)]).fail("n1,n2"), "deleted")
 
 
+@pytest.mark.parametrize(("count", "failed"), [(2, "n1,n2"), (4, "n1,n2,n3")])
+def test_evictions_begin_once_new_nodes_make_the_zone_healthy(count, failed):
+    cluster = Cluster([*nodes(count), deployment("web", count)]).fail(failed)
+    assert set(homes(cluster.apply([node(name) for name in "abc"]))).isdisjoint(failed.split(","))
+
+
 def test_a_fork_goes_its_own_way():
     cluster = all_on_a(deployment("web", 2))
     assert homes(cluster.fork().drain("a")) == {"b": 2} and homes(cluster) == {"a": 2}

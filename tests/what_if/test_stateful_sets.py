@@ -59,6 +59,12 @@ def test_a_pod_below_the_partition_comes_back_as_it_was():
     assert versions(Cluster([node("a"), db]).apply(next_version(db)).delete("pod/db-0")) == {"db-0": "1", "db-1": "2"}
 
 
+@pytest.mark.parametrize(("strategy", "version"), [({"type": "RollingUpdate"}, "1"), (rolling(), "2")])
+def test_without_a_partition_the_pods_that_an_update_has_not_reached_come_back_as_they_were(strategy, version):
+    db, too_large = (stateful_set("db", 3, cpu, {"updateStrategy": strategy}) for cpu in (None, "9"))
+    assert versions(Cluster([node("a"), db]).apply(next_version(too_large)).delete("pod/db-0"))["db-0"] == version
+
+
 def test_a_broken_update_stops_at_its_first_pod():
     cluster = Cluster([node("a"), stateful_set("db", 3)]).apply(next_version(stateful_set("db", 3, "9")))
     assert versions(cluster) == {"db-0": "1", "db-1": "1", "db-2": "2"}

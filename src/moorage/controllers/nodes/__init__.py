@@ -9,7 +9,7 @@ from importlib import import_module
 
 from moorage.controllers import Controller, Effects, itself
 from moorage.controllers.nodes import kubelet
-from moorage.controllers.nodes.memos import OUTAGE, TAINTED, ZONE_PACE, node_key
+from moorage.controllers.nodes.memos import HEALTH, OUTAGE, TAINTED, ZONE_PACE, node_key
 from moorage.model.objects import Key
 from moorage.store import Change, World
 
@@ -24,11 +24,14 @@ def _on_first_use(module: str) -> Callable[[World, Key], Effects]:
 
 def _changed_nodes(world: World, changes: list[Change]) -> Iterable[Key]:
     """The sources' nodes keep the taints that they were given, until something changes them."""
-    return [
+    keys = [
         (new or old).key
         for old, new in changes
         if old is not None or (new.version > world.loaded and (new.unschedulable or not new.ready))
     ]
+    # How much of a zone is down also changes when a healthy node comes, goes or is relabelled.
+    recount = world.store.all(ZONE_PACE) and any(not (old and new) or old.labels != new.labels for old, new in changes)
+    return [*keys, HEALTH] if recount else keys
 
 
 def _outages(_: World, changes: list[Change]) -> Iterable[Key]:

@@ -9,7 +9,7 @@ from collections import Counter
 from moorage.controllers import Effects
 from moorage.controllers.memos import forget, recall, remember
 from moorage.controllers.nodes.editing import NOT_READY, PREFIX, UNREACHABLE, reported, retainted
-from moorage.controllers.nodes.memos import DOWN, OUTAGE, ZONE_PACE
+from moorage.controllers.nodes.memos import DOWN, HEALTH, OUTAGE, ZONE_PACE
 from moorage.model.effects import Event, WakeAt, Write
 from moorage.model.node import Node
 from moorage.model.objects import Key, condition_of
@@ -39,7 +39,6 @@ HEALTHY = {
     "Ready": ("True", "KubeletReady", "kubelet is posting ready status"),
 }
 _UNKNOWN = ("Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status.")
-_HEALTH = (ZONE_PACE, "", "*")  # written to ask for a new look at every zone's health
 
 
 def condition(kind: str, state: tuple[str, str, str]) -> dict[str, str]:
@@ -84,7 +83,7 @@ def restore(world: World, node: Node) -> Effects:
 
 
 def reconcile(world: World, key: Key) -> Effects:
-    if key == _HEALTH:
+    if key == HEALTH:
         return _judge_zones(world)
     return _taint_next(world, key) if key[0] == ZONE_PACE else _look_after(world, key[2])
 
@@ -105,7 +104,7 @@ def _look_after(world: World, name: str) -> Effects:
     known_down = world.store.find(DOWN, name) is not None
     if known_down != (node is not None and not node.ready):
         yield from (forget if known_down else remember)(world, (DOWN, "", name))
-        yield from remember(world, _HEALTH)
+        yield from remember(world, HEALTH)
 
 
 def _ready_status(node: Node) -> str:
@@ -142,9 +141,7 @@ def _expelling_taint(node: Node) -> Taint:
 
 def _judge_zones(world: World) -> Effects:
     store = world.store
-    if store.get(_HEALTH) is None:
-        return
-    yield from forget(world, _HEALTH)
+    yield from forget(world, HEALTH)
     down: list[Node] = store.lookup("Node", _BY_READINESS, False)
     counted = Counter(_zone(node) for node in down if _counts(node))
     # With every node down, the control plane suspects itself and spares all pods.

@@ -15,6 +15,7 @@ TYPICAL_USAGE = memo_kind("TypicalUsage")  # what a workload's pods use, by its 
 TURNED_AWAY = memo_kind("TurnedAway")  # when a kubelet first refused or evicted a pod of this owner
 UNHELPED = memo_kind("Unhelped")  # the Pending pods for which the autoscaler has no node
 ZONE_PACE = memo_kind("ZonePace")  # how fast the zone's dead nodes are tainted
+HEALTH = (ZONE_PACE, "", "*")  # written to ask for a new look at every zone's health
 
 
 def node_key(name: str) -> Key:

@@ -127,7 +127,7 @@ class _Sync:
                 return
             if any(one.kind == "Pod" and one.name == name for one in claim.owners):
                 return  # it is about to go with the pod that had this name
-        revision = self.current if ordinal < self.first_updated else self.history.latest
+        revision = self.current if ordinal < self._first_made_anew() else self.history.latest
         template = template_in(revision)
         identity = {"statefulset.kubernetes.io/pod-name": name, "apps.kubernetes.io/pod-index": str(ordinal)}
         labels = labels_in(template) | identity | {REVISION_LABEL: revision.name}
@@ -136,6 +136,11 @@ class _Sync:
         pod = pod_of(owner, template, {part: value for part, value in spec.items() if value}, name, labels=labels)
         yield from self._create_claims(name)
         yield from self._report(Create(pod, cause=f"{owner.title} lacks it"), f"Pod {name}")
+
+    def _first_made_anew(self) -> int:
+        """`type: RollingUpdate` alone gets no default partition, and the count of old pods stands in for one."""
+        counted = self.rolls and not self.limits and self.owner.status.get("currentReplicas")
+        return self.first_updated + (counted or 0)
 
     def _create_claims(self, pod_name: str) -> Effects:
         for claim in claims.missing(self.world, self.owner, pod_name):
