@@ -78,6 +78,43 @@ OBJECTS = [
 ]
 
 
+def outcome(code, body, expected):
+    return {name: code if name == "code" else body["metadata"].get(name) for name in expected}
+
+
+def _binding(**metadata):
+    return {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "late"} | metadata, "target": {"name": "x"}}
+
+
+_LEASE = manifest("coordination.k8s.io/v1", "Lease", "held", spec={"holderIdentity": "a"})
+_ORPHANING = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "parent", "finalizers": ["orphan"]}}
+_MARKS = {"metadata": {"labels": {"app": "other"}}}
+# Requests, each with the code or the metadata that kube-apiserver answers.
+SEQUENCES = {
+    "an update makes a lease, and then needs its version": [
+        ("PUT", "/apis/coordination.k8s.io/v1/namespaces/default/leases/held", _LEASE, {"code": code})
+        for code in (201, 422)
+    ],
+    "a binding names a version": [
+        ("POST", PODS, pod("late"), {"code": 201}),
+        ("POST", f"{PODS}/late/binding", _binding(resourceVersion="999999"), {"code": 409}),
+        ("POST", f"{PODS}/late/binding", _binding(), {"code": 201}),
+    ],
+    "a status brings labels, but not to a Deployment": [
+        ("POST", PODS, pod("marked"), {"code": 201}),
+        ("PATCH", f"{PODS}/marked/status", _MARKS, {"labels": {"app": "other"}}),
+        ("POST", DEPLOYMENTS, deployment("marked", 0), {"code": 201}),
+        ("PATCH", f"{DEPLOYMENTS}/marked/status", _MARKS, {"labels": None}),
+    ],
+    "a deletion's policy outranks the finalizer": [
+        ("POST", CONFIG_MAPS, _ORPHANING, {"code": 201}),
+        ("DELETE", f"{CONFIG_MAPS}/parent", {"propagationPolicy": "Background"}, {"finalizers": None}),
+        ("POST", CONFIG_MAPS, _ORPHANING, {"code": 201}),
+        ("DELETE", f"{CONFIG_MAPS}/parent", None, {"finalizers": ["orphan"]}),
+    ],
+}
+
+
 class Api:
     def __init__(self, *sources, **options):
         self.seconds = 0.0

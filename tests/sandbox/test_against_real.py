@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from builders import container, deployment
-from sandbox_api import DEPLOYMENTS, MEDIA, OBJECTS, TABLE, Api, collection, path_of
+from sandbox_api import DEPLOYMENTS, MEDIA, OBJECTS, SEQUENCES, TABLE, Api, collection, outcome, path_of
 
 from moorage.model.defaults import default_object
 from moorage.model.versions import Features
@@ -52,6 +52,13 @@ def test_protobuf_columns_and_managed_fields(real, api, obj):
         assert first == second
     finally:
         real.call("DELETE", path_of(obj))
+
+
+@pytest.mark.parametrize("sequence", SEQUENCES.values(), ids=list(SEQUENCES))
+def test_the_sequences_end_as_written(real, sequence):
+    for method, url, body, expected in sequence:
+        reply = real.send(method, url, body, **({"Content_Type": MEDIA["merge"]} if method == "PATCH" else {}))
+        assert outcome(reply.status, json.load(reply), expected) == expected, (method, url)
 
 
 def some(rng, choices):

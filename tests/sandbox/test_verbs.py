@@ -9,11 +9,13 @@ from sandbox_api import (
     DEPLOYMENTS,
     NODES,
     PODS,
+    SEQUENCES,
     TABLE,
     Api,
     collection,
     config_map,
     definition,
+    outcome,
     path_of,
 )
 
@@ -54,6 +56,8 @@ REFUSALS = [
     ("PATCH", f"{WEB}/scale", {"spec": {"replicas": -1}}, "merge", 422, "must be greater than or equal to 0"),
     ("PATCH", f"{WEB}/scale", {"spec": {"replicas": 2**31 - 1}}, "merge", 403, "at most 200,000 pods"),
     ("DELETE", WEB, {"propagationPolicy": "Sideways"}, "", 422, 'Unsupported value: "Sideways"'),
+    ("DELETE", WEB, {"propagationPolicy": "Orphan", "orphanDependents": True}, "", 422, "cannot be both set"),
+    ("PATCH", f"{WEB}?force=true", {}, "merge", 422, "may not be specified for non-apply patch"),
     ("DELETE", WEB, {"preconditions": {"resourceVersion": "1"}}, "", 409, "might have been modified"),
     ("PATCH", CLOCK, {"metadata": {"annotations": {"advance": "soon"}}}, "merge", 400, "advance=5m"),
     ("PATCH", CLOCK, {"metadata": {"annotations": {"speed": "nan"}}}, "merge", 400, "speed is from 0"),
@@ -205,3 +209,11 @@ def test_a_webhook_is_not_called_and_the_client_is_told(api):
     reply = api.send("POST", PODS, pod("a"))
     assert reply.code == 201
     assert reply.warnings[0].startswith("moorage cannot tell")
+
+
+@pytest.mark.parametrize("sequence", SEQUENCES.values(), ids=list(SEQUENCES))
+def test_sequences_of_writes(sequence):
+    api = Api(scheduler=False)
+    for method, url, body, expected in sequence:
+        reply = api.send(method, url, body or b"", "merge" if method == "PATCH" else "")
+        assert outcome(reply.code, json.loads(reply.body), expected) == expected, (method, url)

@@ -31,6 +31,12 @@ def test_the_three_cascades(propagation, at_once, in_the_end):
         assert tuple(len(cluster.wait(wait).objects(kind)) for kind in ("deploy", "rs", "pods")) == expected
 
 
+def test_a_second_deletion_keeps_the_grace_period_of_the_first():
+    cluster = Cluster([node("a"), pod("slow", nodeName="a")])
+    first, second = (cluster.engine.apply(Delete(pods(cluster)[0], grace=grace)) for grace in (600, None))
+    assert first.deleted == second.deleted == cluster.engine.now + 600
+
+
 def test_a_dependant_stays_until_its_last_owner_goes():
     owners = [manifest("v1", "ConfigMap", name) for name in "ab"]
     shared = pod("shared", nodeName="n")

@@ -78,7 +78,12 @@ def _collect(world: World, owner: Object, foreground: bool) -> Effects:
         else:
             waits = foreground and dependant.kind != "Pod" and _dependants(store, dependant)
             cause = f"its owner {owner.title} was deleted"
-            yield Delete(dependant, cause, propagation="Foreground" if waits else "Background")
+            if waits or _FOREGROUND in dependant.finalizers:
+                yield Delete(dependant, cause, propagation="Foreground")
+            else:
+                yield Delete(
+                    dependant, cause, propagation="Orphan" if _ORPHAN in dependant.finalizers else "Background"
+                )
 
 
 def _dangles(world: World, obj: Object) -> bool:

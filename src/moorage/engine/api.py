@@ -13,7 +13,7 @@ from moorage.store import World
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 _LONGEST_PREFIX = 58
 _SERVER_OWNED = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation")
-_CASCADE_FINALIZERS = {"Background": (), "Foreground": ("foregroundDeletion",), "Orphan": ("orphan",)}
+CASCADE_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion"}
 
 
 class Api:
@@ -86,11 +86,19 @@ class Api:
         """Remove the stored `obj`, or mark it if it has a grace period or finalizers."""
         world = self.world
         if isinstance(obj, Pod) and obj.node and not obj.finished:
-            grace = obj.shape.grace if grace is None else grace
+            if grace is None:  # a second deletion keeps the first one's period
+                grace = (
+                    obj.shape.grace
+                    if obj.deleted is None
+                    else obj.raw["metadata"].get("deletionGracePeriodSeconds", obj.shape.grace)
+                )
             grace = 1 if grace < 0 else grace
         else:
             grace = 0
-        finalizers = obj.finalizers + tuple(f for f in _CASCADE_FINALIZERS[propagation] if f not in obj.finalizers)
+        finalizers, cascade = obj.finalizers, CASCADE_FINALIZERS.get(propagation)
+        if cascade not in finalizers and (cascade or obj.deleted is None):
+            others = tuple(name for name in finalizers if name not in CASCADE_FINALIZERS.values())
+            finalizers = (*others, cascade) if cascade else others
         if not finalizers and not _lingers(obj, grace):
             world.store.remove(obj.key)
             return obj

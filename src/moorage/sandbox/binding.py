@@ -21,7 +21,7 @@ def bind(call: Call) -> Reply:
     pod = world.store.pod(("Pod", call.target.namespace, name))
     if pod is None:
         raise not_found("Pod", name)
-    if obstacle := _obstacle(pod, dig(binding, "metadata.uid")):
+    if obstacle := _obstacle(pod, dig(binding, "metadata.uid"), dig(binding, "metadata.resourceVersion")):
         refusal = conflict("Pod", name, obstacle)
         refusal.message = refusal.message.replace(" pods ", " pods/binding ", 1)
         raise refusal
@@ -35,9 +35,12 @@ def bind(call: Call) -> Reply:
     return reply(status("Success", code=201), 201)
 
 
-def _obstacle(pod: Pod, uid: str | None) -> str:
+def _obstacle(pod: Pod, uid: str | None, version: str | None) -> str:
     if uid and uid != pod.uid:
         return f"Precondition failed: UID in precondition: {uid}, UID in object meta: {pod.uid}"
+    if version and version != str(pod.version):
+        versions = f"ResourceVersion in precondition: {version}, ResourceVersion in object meta: {pod.version}"
+        return f"Precondition failed: {versions}"
     if pod.deleted is not None:
         return f"pod {pod.name} is being deleted, cannot be assigned to a host"
     if pod.node:

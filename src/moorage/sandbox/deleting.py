@@ -3,6 +3,7 @@
 from typing import Any
 
 from moorage.controllers.disruption import eviction
+from moorage.engine.api import CASCADE_FINALIZERS
 from moorage.engine.journal import USER
 from moorage.model.effects import Delete, Evict
 from moorage.model.errors import FieldError
@@ -11,6 +12,7 @@ from moorage.model.objects import Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.schema import type_named
 from moorage.model.schema.fitting import misfits_in
+from moorage.model.validation.words import bad
 from moorage.sandbox.bodies import body_of, decoded
 from moorage.sandbox.call import Call
 from moorage.sandbox.selection import selection_of
@@ -88,6 +90,11 @@ def _propagation(obj: Object, options: RawObject) -> Any:
     if policy and policy not in _POLICIES:
         message = f'Unsupported value: "{policy}": supported values: "Foreground", "Background", "Orphan", "nil"'
         raise invalid("DeleteOptions.meta.k8s.io", "", [FieldError("propagationPolicy", message)])
+    if policy and orphan is not None:
+        cause = bad("propagationPolicy", policy, "orphanDependents and deletionPropagation cannot be both set")
+        raise invalid("DeleteOptions.meta.k8s.io", "", [cause])
+    if not policy and orphan is None:
+        policy = next((name for name, mark in CASCADE_FINALIZERS.items() if mark in obj.finalizers), None)
     return policy or ("Orphan" if (obj.kind in _ORPHANING if orphan is None else orphan) else "Background")
 
 

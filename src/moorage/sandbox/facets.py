@@ -16,6 +16,8 @@ _PARTS = {
     "finalize": "spec.finalizers",
 }
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+# A write to the status of another built-in kind also changes its metadata.
+_STATUS_ALONE = ("DeviceTaintRule", "PodGroup", "ResourceClaim", "ValidatingAdmissionPolicy", "VolumeAttachment")
 _RESIZABLE = ("resources", "resizePolicy")
 
 
@@ -59,8 +61,13 @@ def written(target: Target, live: RawObject, given: RawObject) -> RawObject:
         return _resized(live, given)
     if part != "status":
         return with_value(live, _PARTS[part], dig(given, _PARTS[part]))
-    if resource.custom is None:
-        live = with_value(live, "metadata.annotations", dig(given, "metadata.annotations"))
+    if resource.custom is None and resource.kind not in _STATUS_ALONE:
+        for path in ("metadata.annotations", "metadata.finalizers", "metadata.labels"):
+            live = (
+                live
+                if (resource.kind, path) == ("Deployment", "metadata.labels")
+                else with_value(live, path, dig(given, path))
+            )
     return with_value(live, "status", stored_status(given))
 
 

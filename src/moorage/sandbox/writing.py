@@ -14,7 +14,7 @@ from moorage.model.kinds import conflict, invalid
 from moorage.model.objects import Object, RawObject
 from moorage.model.patch.layout import custom_layout, layout_of
 from moorage.model.patch.managers import Writer
-from moorage.model.validation.words import bad, required
+from moorage.model.validation.words import bad, barred, required
 from moorage.sandbox import facets
 from moorage.sandbox.bodies import Misfit, body_of, decoded, fitted, unsupported_media
 from moorage.sandbox.call import Call
@@ -32,6 +32,34 @@ _PATCHES: dict[str, Any] = {
     "application/strategic-merge-patch+json": patches.strategic_patch,
 }
 _SERVER_SET = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation", "selfLink")
+_MADE_BY_UPDATE = [
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Endpoints",
+    "Event",
+    "Lease",
+    "LimitRange",
+    "Role",
+    "RoleBinding",
+    "RuntimeClass",
+    "Service",
+]
+_NEED_A_VERSION = [
+    "CSIDriver",
+    "CSINode",
+    "CSIStorageCapacity",
+    "CustomResourceDefinition",
+    "Lease",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "PodDisruptionBudget",
+    "RuntimeClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttachment",
+]
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
 
@@ -43,14 +71,21 @@ def create(call: Call) -> Reply:
     raw = _placed(call, body_of(call, *facets.kind_of(call.target)))
     if raw["metadata"].get("resourceVersion"):
         raise Refusal(500, "", "resourceVersion should not be set on objects to be created")
+    return _create_tracked(call, raw)
+
+
+def _create_tracked(call: Call, raw: RawObject) -> Reply:
     tracked = _writer(call).updated(None, _defaulted(call, raw))
     return _create(call, with_value(raw, "metadata.managedFields", dig(tracked, "metadata.managedFields")))
 
 
 def update(call: Call) -> Reply:
     given = _placed(call, body_of(call, *facets.kind_of(call.target)))
-    old = call.stored()
-    if call.resource.custom is not None and not call.target.subresource and not dig(given, "metadata.resourceVersion"):
+    kind, whole = call.resource.kind, not call.target.subresource
+    if kind in _MADE_BY_UPDATE and whole and not (call.target.find(call.sandbox.store) or dig(given, "metadata.uid")):
+        return _create_tracked(call, given)
+    old, needs_version = call.stored(), call.resource.custom is not None or kind in _NEED_A_VERSION
+    if needs_version and whole and not dig(given, "metadata.resourceVersion"):
         cause = bad("metadata.resourceVersion", 0, "must be specified for an update")
         raise invalid(old.kind, old.name, [cause])
     return _replace(call, old, served(old, call.resource), given)
@@ -60,6 +95,8 @@ def patch(call: Call) -> Reply:
     media, accepted = call.request.content_type, tuple(_PATCHES)[: None if call.resource.custom is None else -1]
     if media not in accepted:
         raise unsupported_media(accepted)
+    if media != _APPLY and "force" in call.request.query:
+        raise invalid("PatchOptions.meta.k8s.io", "", [barred("force", "may not be specified for non-apply patch")])
     if media == _APPLY and call.target.subresource != "scale":
         return _apply(call)
     old, changes = call.stored(), decoded(call.request)
