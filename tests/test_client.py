@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import sys
 
 import pytest
 from aiohttp import web
@@ -15,11 +17,11 @@ from moorage.model.errors import InputError, Refusal
 PODS = Resource("Pod", "v1", "pods")
 
 
-def write_kubeconfig(path, port, token):
+def write_kubeconfig(path, port, token, scheme="http://", **user):
     config = {
         "current-context": "test",
-        "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
-        "users": [{"name": "test", "user": {"token": token}}],
+        "clusters": [{"name": "test", "cluster": {"server": f"{scheme}127.0.0.1:{port}"}}],
+        "users": [{"name": "test", "user": {"token": token} | user}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
     }
     path.write_text(json.dumps(config))
@@ -117,3 +119,42 @@ def test_a_broken_kubeconfig_is_not_quoted(tmp_path):
     with pytest.raises(InputError, match="cannot be read as a kubeconfig") as caught:
         Credentials(tmp_path / "config")
     assert "hunter2" not in str(caught.value)
+
+
+def plugin(code):
+    return {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", code]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"), [({"exec": plugin("exit(1)")}, "gave no credentials"), ({"scheme": ""}, "has no scheme")]
+)
+def test_a_kubeconfig_that_cannot_work_is_refused(tmp_path, fields, words):
+    write_kubeconfig(tmp_path / "config", 1, "", **fields)
+    with pytest.raises(InputError, match=words):
+        Credentials(tmp_path / "config")
+
+
+@pytest.mark.parametrize("text", ["", "users: [token: hunter2"])
+def test_a_failed_renewal_keeps_the_old_identity_and_is_tried_again(talk, tmp_path, text):
+    async def work(client):
+        reload = client.credentials.reload
+
+        def failing():
+            (tmp_path / "config").write_text(text)
+            client.credentials.reload = reload
+            reload()
+
+        client.credentials.reload = failing
+        with pytest.raises(Unreachable, match="^cannot renew the credentials(?!(?s:.*)hunter2)"):
+            await get(client)
+        return await get(client)
+
+    assert talk([(401, {}), (401, {}), (200, "ok")], work) == b"ok"
+    assert [token for _, token, _ in talk.heard] == ["Bearer first", "Bearer first", "Bearer renewed"]
+
+
+def test_an_empty_file_is_passed_over_and_impersonation_is_whole(tmp_path):
+    (tmp_path / "empty").touch()
+    write_kubeconfig(tmp_path / "config", 1, "t", **{"as": "ann", "as-user-extra": {"example.com/team": ["a"]}})
+    headers = Credentials(f"{tmp_path / 'empty'}{os.pathsep}{tmp_path / 'config'}").headers()
+    assert headers[1:] == [("Impersonate-User", "ann"), ("Impersonate-Extra-example.com%2Fteam", "a")]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import yaml
@@ -16,6 +16,9 @@ from kubernetes.config.kube_config import KubeConfigMerger
 
 from moorage.model.errors import InputError, Problem
 
+# The parser's own message would quote the file, tokens and all.
+_UNREADABLE = "it cannot be read as a kubeconfig", "check it with `kubectl config view`"
+
 
 class Credentials:
     """The methods block, as they may run the kubeconfig's exec plugin."""
@@ -23,19 +26,22 @@ class Credentials:
     def __init__(self, kubeconfig: str | os.PathLike[str] | None = None, context: str | None = None) -> None:
         self._paths = os.fspath(kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config")
         files = [path for part in self._paths.split(os.pathsep) if (path := Path(part).expanduser()).is_file()]
+        # kubectl passes over empty files, and the library refuses them.
+        self._files = os.pathsep.join(str(path) for path in files if path.stat().st_size)
         self._in_cluster = not (files or kubeconfig or context) and "KUBERNETES_SERVICE_HOST" in os.environ
         if not (files or self._in_cluster):
             raise self._refusal("there is no such kubeconfig", "name one with --kubeconfig, or set KUBECONFIG")
         self._impersonation: list[tuple[str, str]] = []
-        self.context = ""
+        self.context = self._plugin = ""
         try:
             if not self._in_cluster:
                 self._choose_context(context)
         except (config.ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, AttributeError, KeyError):
-            # The parser's own message would quote the file, tokens and all.
-            raise self._refusal("it cannot be read as a kubeconfig", "check it with `kubectl config view`") from None
+            raise self._refusal(*_UNREADABLE) from None
         self.reload()
         self.server: str = self._settings.host
+        if not self.server.startswith(("http://", "https://")):
+            raise self._refusal("its server has no scheme", f"write it as https://{self.server}")
         self.server_name: str | None = self._settings.tls_server_name
         self.proxy = self._settings.proxy or _proxy_for(self.server)
         if self.proxy and not self.proxy.startswith(("http://", "https://")):
@@ -44,7 +50,7 @@ class Credentials:
 
     def _choose_context(self, wanted: str | None) -> None:
         """Once for all reloads: a later `kubectl config use-context` must not hand us another cluster's token."""
-        merger = KubeConfigMerger(self._paths)  # type: ignore[no-untyped-call]
+        merger = KubeConfigMerger(self._files)  # type: ignore[no-untyped-call]
         # For kubectl the first file that names a context wins; for the library, the last.
         current = (content.get("current-context") for content in merger.config_files.values())
         self.context = wanted or next(filter(None, current), "")
@@ -58,6 +64,9 @@ class Credentials:
         user = users.get(contexts[self.context].get("user"), {})
         named = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
         named += [("Group", group) for group in user.get("as-groups") or ()]
+        extras = (user.get("as-user-extra") or {}).items()
+        named += [(f"Extra-{quote(key, safe='')}", value) for key, values in extras for value in values]
+        self._plugin = (user.get("exec") or {}).get("command") or ""
         self._impersonation = [(f"Impersonate-{name}", value) for name, value in named if value]
 
     def reload(self) -> None:
@@ -68,15 +77,19 @@ class Credentials:
             if self._in_cluster:
                 config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
             else:
-                config.load_kube_config(self._paths, self.context, settings, persist_config=False)  # type: ignore[no-untyped-call]
+                config.load_kube_config(self._files, self.context, settings, persist_config=False)  # type: ignore[no-untyped-call]
             tls = ssl.create_default_context(cafile=settings.ssl_ca_cert)
             tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Go accepts cluster CAs that lack key identifiers
             if not settings.verify_ssl:
                 tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
             if settings.cert_file:
                 tls.load_cert_chain(settings.cert_file, settings.key_file)
+        except yaml.YAMLError:
+            raise self._refusal(*_UNREADABLE) from None
         except (config.ConfigException, OSError, ValueError) as error:
             raise self._refusal(str(error), "check that `kubectl get nodes` works with it") from None
+        if self._plugin and not (settings.api_key or settings.cert_file):  # the library would go on as anonymous
+            raise self._refusal(f"its exec plugin {self._plugin} gave no credentials", "install it, or log in again")
         self._settings, self.tls = settings, tls
 
     def headers(self) -> list[tuple[str, str]]:

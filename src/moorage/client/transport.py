@@ -12,7 +12,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from moorage.client.credentials import Credentials
-from moorage.model.errors import Refusal
+from moorage.model.errors import InputError, Refusal
 
 JSON = "application/json"
 _MOST_RETRIES = 10  # as client-go
@@ -134,7 +134,10 @@ class Client:
         """Of many calls that find the token stale at once, only the first renews it."""
         async with self._renewal:
             if refused_at == self._reloads:
-                await asyncio.to_thread(self.credentials.reload)
+                try:
+                    await asyncio.to_thread(self.credentials.reload)
+                except InputError as error:  # it may pass, and the next 401 tries again
+                    raise Unreachable(f"cannot renew the credentials: {error}") from None
             elif self._loop.time() <= self._checked + _TOKEN_CHECK_SECONDS:
                 return
             self._identity, self._headers = await asyncio.to_thread(self.credentials.headers), {}
