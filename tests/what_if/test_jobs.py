@@ -1,6 +1,6 @@
 import pytest
 from builders import node
-from playing import condition, cron_job, homes, job, moments, nodes, pods, scripted
+from playing import condition, cron_job, dump, homes, job, moments, nodes, pods, scripted
 
 from moorage import Cluster
 
@@ -119,3 +119,10 @@ def test_a_gang_is_placed_whole_or_not_at_all(gates, placed):
 def test_a_cron_job_runs_once(fields, runs):
     cluster = Cluster([node("a"), cron_job("nightly", **fields)]).wait("48h")
     assert len(pods(cluster)) == len(cluster.get("cronjob/nightly").get("status", {}).get("active", ())) == runs
+
+
+def test_after_a_success_a_work_queue_keeps_its_pods_whatever_the_parallelism():
+    objects = dump(Cluster([node("a"), job("work", fields={"parallelism": 3})]))
+    work = next(obj for obj in objects if obj["kind"] == "Job")
+    work["status"]["succeeded"] = work["spec"]["parallelism"] = 1
+    assert homes(Cluster(objects)) == {"a": 3}

@@ -159,7 +159,7 @@ class _Sync:
         job, runs, progress = self.job, self.runs, self.progress
         active, parallelism = runs.count(ACTIVE), field(job.spec, "parallelism", 1)
         if progress.completions is None:  # a work queue: after one success, the others only finish
-            wanted = min(active, parallelism) if progress.succeeded else parallelism
+            wanted = active if progress.succeeded else parallelism
         else:
             wanted = max(min(parallelism, progress.completions - progress.succeeded), 0)
         leaving = list(runs.each(DELETED, FINISHED)) if runs.standard.more else []
