@@ -145,7 +145,7 @@ def test_a_failed_renewal_keeps_the_old_identity_and_is_tried_again(talk, tmp_pa
             reload()
 
         client.credentials.reload = failing
-        with pytest.raises(Unreachable, match="^cannot renew the credentials(?!(?s:.*)hunter2)"):
+        with pytest.raises(Unreachable, match=r"^cannot renew the credentials(?!(?s:.*)hunter2)"):
             await get(client)
         return await get(client)
 
