@@ -28,7 +28,7 @@ def fixed(case: Object, fix) -> list[Object]:
     cluster = moorage.Cluster(case["objects"], kubernetes_version=case["version"], feature_gates=case["gates"])
     edits, objects = {(edit.kind, edit.name): edit for edit in fix.edits}, []
     for obj in case["objects"]:
-        edit = edits.get((obj["kind"], obj["metadata"]["name"]))
+        edit = edits.get((obj["kind"], obj.get("metadata", {}).get("name")))
         if edit is None:
             objects.append(obj)
         elif edit.verb != "delete":

@@ -1,6 +1,7 @@
 """Exit statuses, output forms, and what we cannot tell."""
 
 import json
+import os
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -34,7 +35,7 @@ def run(objects, *arguments, command="plan"):
         ([pod("p", priorityClassName="none")], [], 1),
         ([pod("p", "9GB")], [], 2),
         ([], ["--drain", "nowhere"], 2),
-        ([], ["-f", "-"], 2),
+        ([], ["-f", os.devnull], 2),
         ([], ["--kubernetes-version", "1.20"], 2),
         (PREEMPTING, [], 0),
         (PREEMPTING, ["--fail-on", "preemption"], 1),
@@ -119,3 +120,15 @@ def test_help_has_an_example(name):
 def test_the_shell_completes_commands():
     environment = {"_MOORAGE_COMPLETE": "bash_complete", "COMP_WORDS": "moorage ca", "COMP_CWORD": "1"}
     assert CliRunner().invoke(command_line, env=environment).stdout.strip() == "plain,capacity"
+
+
+def test_the_report_does_not_overwrite_a_source(tmp_path):
+    (tmp_path / "prod.json").write_text("{}")
+    assert run([], "--html", tmp_path / "prod.json").exit_code == 2
+    assert (tmp_path / "prod.json").read_text() == "{}"
+    assert [run([], "--html", tmp_path / "report.html").exit_code for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(("words", "said"), [("deploy web", "Deployment shop/web"), ("web", "write pod/web")])
+def test_why_takes_its_target_as_kubectl_does(words, said):
+    assert said in CliRunner().invoke(command_line, ["why", *words.split(), "examples/shop"]).output

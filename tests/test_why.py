@@ -1,9 +1,13 @@
+import os
+import subprocess
+
 import pytest
-from builders import apart_from, budget, deployment, manifest, node, pod
+from builders import apart_from, budget, deployment, manifest, node, pod, pod_spec, workload
 
 import moorage
 from moorage.changes import Drain, applying
 from proof import fixes
+from proof.controlplane import ControlPlane
 
 SURPRISES = {
     "antiaffinity-of-neighbour": "the anti-affinity of default/backup-a",
@@ -103,3 +107,66 @@ def test_nearly_every_recorded_pending_pod_gets_a_fix_without_a_new_node():
 @pytest.mark.real
 def test_the_real_scheduler_confirms_the_fixes():
     assert fixes.unconfirmed(fixes.confirmable(fixes.pending_cases(), 25)) == []
+
+
+def stored(obj, minute=0, **status):
+    obj["metadata"] |= {"uid": obj["metadata"]["name"], "creationTimestamp": f"2026-01-01T00:{minute:02}:00Z"}
+    return obj | ({"status": status} if status else {})
+
+
+PULLING = [{"name": "main", "state": {"waiting": {"reason": "ImagePullBackOff"}}}]
+REFUSED = [{"type": "ReplicaFailure", "status": "True", "message": "failed calling webhook"}]
+
+
+@pytest.mark.parametrize(
+    ("obj", "words"),
+    [
+        (
+            stored(pod("p"), phase="Pending"),
+            "would fit on a, but the cluster shows it Pending: no scheduler has answered",
+        ),
+        (stored(pod("p", nodeName="a"), phase="Pending", containerStatuses=PULLING), "main is in ImagePullBackOff"),
+        (stored(workload("ReplicaSet", "p"), conditions=REFUSED), "but the cluster did: failed calling webhook"),
+    ],
+)
+def test_what_the_cluster_recorded_comes_before_the_play(obj, words):
+    sources = [stored(node("a"), minute=9), obj]
+    for answer in (moorage.why(sources), moorage.why(sources, f"{obj['kind']}/p")):
+        assert (answer.exit_status, answer.explanations[0].causes[0].endswith(words)) == (1, True)
+    assert [(one.rule, one.level) for one in moorage.plan(sources).findings] == [("stuck-in-cluster", "warning")]
+
+
+def test_only_what_has_pods_can_be_asked_about():
+    with pytest.raises(moorage.InputError, match="name a pod or a workload"):
+        moorage.why([node("a")], "node/a")
+
+
+def test_a_misspelt_selector_is_corrected():
+    sources = [node("a", labels={"pool": "general"}), pod("p", nodeSelector={"pool": "genral"})]
+    assert summaries(moorage.why(sources))[0] == "correct the nodeSelector pool=genral to pool=general"
+
+
+JOB = {"template": {"spec": pod_spec("6", restartPolicy="Never")}}
+
+
+def test_a_cron_job_gets_a_fix():
+    cron = manifest("batch/v1", "CronJob", "c", spec={"schedule": "* * * * *", "jobTemplate": {"spec": JOB}})
+    assert summaries(moorage.why([node("a"), cron]))[0] == "lower the cpu request of main to 4"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    "obj", [manifest("batch/v1", "Job", "p", "default", spec=JOB), pod("p", "6", namespace="default")]
+)
+def test_a_printed_command_works_on_a_real_server(obj):
+    with ControlPlane() as plane:
+        made = plane.create(obj)
+        (command,) = moorage.why([node("a"), made]).explanations[0].fixes[0].commands
+        environment = {
+            "PATH": f"{plane.bin}:{os.environ['PATH']}",
+            "KUBECONFIG": str(plane.kubeconfig),
+            "HOME": str(plane.dir),
+        }
+        subprocess.run(command, shell=True, env=environment, check=True)
+        spec = plane.call("GET", plane.path(obj))["spec"]
+    assert spec.get("template", {"spec": spec})["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "4"}

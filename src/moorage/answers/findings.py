@@ -10,11 +10,12 @@ from moorage.engine import Engine, Rejected, Step
 from moorage.model.effects import Delete, Event, Evict, GroupVerdict, Unplaced, Update, Write
 from moorage.model.objects import Key, Object, RawObject, condition_of
 from moorage.model.pod import Pod
+from moorage.store.store import BY_OWNER
 
 _HARMLESS_AT_RUNTIME = ("Throttled", "CPUThrottled", "BackOff")
 RULES = (
     *("pending", "gated", "rejected", "error", "stuck-rollout", "stuck-drain", "short", "lost"),
-    *("preemption", "data-lost", "absurd-memory", "no-room", "outage", "unused-taint"),
+    *("preemption", "data-lost", "absurd-memory", "stuck-in-cluster", "no-room", "outage", "unused-taint"),
 )
 _SHOWN = 3
 _TELLING = frozenset((Unplaced, GroupVerdict, Delete, Evict, Event, Write, Update))
@@ -156,6 +157,9 @@ class _Survey:
         healthy, needed = (budget.status.get(name, 0) for name in ("currentHealthy", "desiredHealthy"))
         text = f"{path} can't be evicted: budget {budget.name} needs {needed} healthy and has {healthy}"
         pod = self._store.find("Pod", *reversed(path.split("/")))
+        peers = self._store.lookup("Pod", BY_OWNER, pod.controller.uid) if pod and pod.controller else []
+        if unready := [peer.name for peer in peers if peer.active and peer.node and not peer.ready]:
+            return f"{text}, because {listed(unready)} is not ready"
         if cause := pod and self._cause(self._workload_of(pod)):
             return f"{text}, and its replacement {'is refused' if cause.rule == 'rejected' else 'has nowhere to go'}"
         return f"{text}, so it never allows an eviction" if needed >= budget.status.get("expectedPods", 0) else text

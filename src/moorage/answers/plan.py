@@ -9,6 +9,7 @@ from moorage.answers.doubts import autoscaler_of
 from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.nodes import NodeUse, node_use
 from moorage.answers.outcomes import Outcomes, PodOutcome
+from moorage.answers.recorded import recorded_findings
 from moorage.answers.result import Finding, Result, Value
 from moorage.answers.sources import Played, Setting, play_sources, without_collector
 from moorage.answers.story import Eviction, Moment, evictions, timeline
@@ -94,6 +95,9 @@ def plan_of(played: Played, details: bool = False, selector: str = "") -> Plan:
             _narrow(outcomes, selector)
         findings = [*findings_of(engine, played.before, outcomes), *_absurdities(played, outcomes)]
         mark_known(findings, played.earlier)
+        for finding in recorded_findings(played, "warning"):
+            finding.known = bool(played.marks)
+            findings.append(finding)
         result = Plan.of(engine, findings, pods=outcomes.entries(details), nodes=node_use(engine))
         result.played, result.workloads = played, list(_states(played, outcomes))
         result.evictions = list(evictions(played))

@@ -85,6 +85,11 @@ def _apply_baseline(result: "Result", path: Path) -> None:
 
 def _write(path: Path, text: str) -> None:
     try:
+        if path.is_file():
+            with path.open("rb") as existing:
+                if existing.read(1) not in (b"", b"<"):
+                    problem, fix = "this file is not a page, so it is not overwritten", "give --html another name"
+                    raise InputError(Problem(problem=problem, fix=fix, file=str(path)))
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(Problem(problem=error.strerror or str(error), fix="check the path", file=str(path))) from None

@@ -25,10 +25,27 @@ def command(sources: list[Any], options: dict[str, Any]) -> "Why":
     """
     from moorage.answers.why import why
 
-    target = next((one for one in sources if isinstance(one, str)), None)
-    if target and "/" in target and named(target.partition("/")[0]) and not Path(target).exists():
-        sources.remove(target)
-    else:
-        target = None
+    target = _take_target(sources)
     need_sources(sources, options)
     return why(sources, target, **options)
+
+
+def _take_target(sources: list[Any]) -> str | None:
+    """KIND/NAME, or KIND NAME as kubectl also has it."""
+    words = [one for one in sources if isinstance(one, str)]
+    if (
+        not words
+        or words[0] == "-"
+        or all(word == "-" or Path(word).exists() for word in words[: 1 if "/" in words[0] else 2])
+    ):
+        return None
+    if not named(words[0].partition("/")[0]):
+        if "." not in words[0] and "/" not in words[0] and not Path(words[0]).exists():
+            raise click.UsageError(
+                f"{words[0]} is no file. To name a target, write pod/{words[0]} or deploy/{words[0]}"
+            )
+        return None
+    taken = words[:1] if "/" in words[0] else words[:2]
+    for word in taken:
+        sources.remove(word)
+    return "/".join(taken)

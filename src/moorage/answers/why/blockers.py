@@ -17,6 +17,7 @@ from moorage.scheduler.plugin import Detail, Refused, Rule, SchedulerError, Unsc
 
 _EACH_NODE_UP_TO = 12
 _SHOWN_CULPRITS = 4
+_BY_NODE_ALONE = ("NodeAffinity", "NodeDeclaredFeatures", "NodeUnschedulable", "TaintToleration")
 _RULE_NAMES = {
     "NodeAffinity": "its node selector and affinity",
     "PodTopologySpread": "its spread constraint",
@@ -37,6 +38,10 @@ class Obstacle(Struct):
 class Group(Struct):
     rows: list[int]  # the nearest miss first
     obstacles: list[Obstacle]
+
+
+def _words(detail: Detail) -> tuple[object, ...]:
+    return detail.text, *detail.culprits
 
 
 class Blockage:
@@ -75,7 +80,7 @@ class Blockage:
                 distance += refused.mask * (1 - free / wanted).clip(0, 1) / 2
             worded = rule.static or table.count <= _EACH_NODE_UP_TO
             for row in np.flatnonzero(refused.mask & table.alive).tolist():
-                keys[row].append((number, rule.explain(refused, row).text if worded else ""))
+                keys[row].append((number, _words(rule.explain(refused, row)) if worded else ""))
         alike: dict[tuple[object, ...], list[int]] = {}
         for row in sorted(keys, key=distance.tolist().__getitem__):
             alike.setdefault(tuple(keys[row]), []).append(row)
@@ -99,7 +104,11 @@ class Blockage:
             if blockers := [
                 self._blocker(one) for one in group.obstacles if any(one is kept for kept in told.values())
             ]:
-                found.append(BlockedNodes(nodes=[self.table.names[row] for row in group.rows], blockers=blockers))
+                fixed = all(one.plugin in _BY_NODE_ALONE for one in group.obstacles)
+                alike = fixed or len(group.rows) == 1 or self.table.count <= _EACH_NODE_UP_TO
+                found.append(
+                    BlockedNodes(nodes=[self.table.names[row] for row in group.rows], blockers=blockers, alike=alike)
+                )
         return found
 
     def _blocker(self, obstacle: Obstacle) -> Blocker:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Unpack
 
+from moorage.answers import recorded
 from moorage.answers.findings import findings_of, listed, mark_known
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding
@@ -16,6 +17,7 @@ from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Rejected
 from moorage.engine.changes.finding import find_object
 from moorage.model.effects import Unplaced
+from moorage.model.errors import InputError, Problem
 from moorage.model.kinds import named
 from moorage.model.objects import Key, Object, condition_of
 from moorage.model.pod import Pod
@@ -40,6 +42,7 @@ class Inquiry:
         self._workload_of, outcomes = Workloads(self._engine.store), Outcomes(self._engine)
         self._findings = findings_of(self._engine, played.before, outcomes)
         mark_known(self._findings, played.earlier)
+        self._findings += recorded.recorded_findings(played, "warning" if played.marks else "error")
         self._waiting: dict[Key, list[Unplaced | Rejected]] = {}
         for action in (*outcomes.waiting(), *outcomes.refused.values()):
             self._waiting.setdefault(self._workload_of(_object(action)), []).append(action)
@@ -55,8 +58,10 @@ class Inquiry:
         ]
         told = {one.subject for one in explanations} | set(map(title_of, keys[_MOST_EXPLAINED:]))
         explanations += [self._other(one) for one in findings if one.level == "error" and one.subject not in told]
-        if obj is not None and not explanations:
-            explanations = list(self._placed(obj))
+        if obj is not None and all(one.outcome == recorded.RULE for one in explanations):
+            explanations += self._placed(obj)
+        if obj is None:
+            explanations += self._elsewhere()
         result = Why.of(self._engine, findings, explanations=explanations)
         if len(keys) > _MOST_EXPLAINED:
             result.notes.append(f"only the first {_MOST_EXPLAINED} of {len(keys):,} are explained: name one to see it")
@@ -116,15 +121,36 @@ class Inquiry:
             told.fixes, told.searched = search.fixes(search.next_steps(0)), True
         return told
 
+    def _elsewhere(self) -> Iterator[Explanation]:
+        """The pods that wait for a scheduler which is not modelled."""
+        profiles, store = self._engine.scheduler.profiles, self._engine.store
+        pods = [
+            pod
+            for pod in store.pods()
+            if not pod.node and pod.active and pod.shape.rules.scheduler_name not in profiles
+        ]
+        for key, pod in list({self._workload_of(pod): pod for pod in pods}.items())[:_MOST_EXPLAINED]:
+            yield _unanswered(title_of(key), pod)
+
     def _placed(self, obj: Object) -> Iterator[Explanation]:
-        pods = [obj] if isinstance(obj, Pod) else self._workload_of.pods().get(obj.key, [])
+        top = self._workload_of(obj)
+        pods = [obj] if isinstance(obj, Pod) else self._workload_of.pods().get(top, [])
+        pods = pods if top == obj.key or isinstance(obj, Pod) else self._engine.store.owned_by("Pod", obj)
+        if not pods and obj.kind not in _WITH_TEMPLATE:
+            fix = "name a pod or a workload, or leave out the target to see all that is stuck"
+            raise InputError(Problem(subject="why", problem=f"{obj.title} is not something that has pods", fix=fix))
         pod = next((pod for pod in reversed(pods) if pod.node), None)
-        if pod is None:
-            other = next((pod.shape.rules.scheduler_name for pod in pods if pod.active), None)
-            cause = f"it waits for the scheduler {other}" if other else "it has no pod, and wants none now"
-            yield Explanation(subject=obj.title, outcome="idle", causes=[cause])
-        else:
+        if pod is not None:
             yield scores_of(self._engine, pod, obj.title)
+        elif waiting := [pod for pod in pods if pod.active]:
+            yield _unanswered(obj.title, waiting[0])
+        else:
+            yield Explanation(subject=obj.title, outcome="idle", causes=["it has no pod, and wants none now"])
+
+
+def _unanswered(subject: str, pod: Pod) -> Explanation:
+    cause = f"it waits for the scheduler {pod.shape.rules.scheduler_name}"
+    return Explanation(subject=subject, outcome="pending", phase="scheduling", pod=pod.path, causes=[cause])
 
 
 def _object(action: Unplaced | Rejected) -> Object:

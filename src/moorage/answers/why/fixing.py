@@ -79,6 +79,9 @@ class Search:
                 summary = "; ".join(remedy.summary for remedy in _latest(remedies))
                 fix = Fix(summary=summary, result=result, commands=commands(edits, _latest(remedies)), edits=edits)
                 fix.side_effects = list(self._side_effects(since))
+                fix.side_effects += [
+                    f"{e.kind} {e.name} is deleted and made again" for e in edits if e.verb == "replace"
+                ]
                 fix.adds_nodes = sum(remedy.nodes[1] for remedy in remedies if remedy.nodes)
             found.append((cost, kinds, fix))
         return [fix for _, _, fix in sorted(found, key=lambda entry: entry[0])]

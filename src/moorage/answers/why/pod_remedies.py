@@ -6,7 +6,7 @@ from typing import Any
 from moorage.answers.findings import listed
 from moorage.answers.why import claim_remedies
 from moorage.answers.why.blockers import Blockage, Obstacle
-from moorage.answers.why.remedies import Remedy, containers, on_object, part
+from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object, part
 from moorage.model.demand import is_extended, stated
 from moorage.model.node import Node
 from moorage.model.objects import RawObject
@@ -31,6 +31,7 @@ def remedies_for(blockage: Blockage, obstacle: Obstacle, node: Node | None) -> I
     if plugin in ("NodeUnschedulable", "TaintToleration") and node:
         yield from _taints(node, subject or (UNSCHEDULABLE,))
     elif plugin == "NodeAffinity":
+        yield from _misspelt(blockage)
         yield from _node_affinity(node, subject)
     elif plugin == "NodePorts":
         yield Remedy(3, f"give up the host port {subject}", spec=lambda spec: _drop_port(spec, subject.number))
@@ -131,6 +132,33 @@ def _taints(node: Node, taints: tuple[Taint, ...]) -> Iterator[Remedy]:
     )
 
 
+def _misspelt(blockage: Blockage) -> Iterator[Remedy]:
+    """A nodeSelector entry that no node has, but nearly."""
+    from difflib import get_close_matches
+
+    for key, value in (blockage.pod.shape.spec.get("nodeSelector") or {}).items():
+        if value not in blockage.table.label(key).code_of:
+            labels = {
+                f"{k}={v}"
+                for node in blockage.table.nodes[:500]
+                for k, v in node.labels.items()
+                if key == k or value == v
+            }
+            for label in get_close_matches(f"{key}={value}", sorted(labels), 3, 0.9):
+                new_key, _, new_value = label.partition("=")
+                if new_value == value or get_close_matches(value, [new_value], 1, 0.8):
+                    yield Remedy(1, f"correct the nodeSelector {key}={value} to {label}", key, _reselecting(key, label))
+                    return
+
+
+def _reselecting(old: str, label: str) -> Mutation:
+    def edit(spec: RawObject) -> None:
+        del spec["nodeSelector"][old]
+        spec["nodeSelector"].update([label.split("=", 1)])
+
+    return edit
+
+
 def _node_affinity(node: Node | None, subject: Any) -> Iterator[Remedy]:
     def relax(spec: RawObject) -> None:
         for requirement in unmet:
@@ -159,7 +187,7 @@ def _node_affinity(node: Node | None, subject: Any) -> Iterator[Remedy]:
             return
 
 
-def _labelling(labels: dict[str, str]) -> Any:
+def _labelling(labels: dict[str, str]) -> Mutation:
     return lambda raw: part(raw, "metadata", "labels").update(labels)
 
 

@@ -30,6 +30,15 @@ def _unlabel(keys: tuple[str, ...], raw: RawObject) -> None:
     raw["metadata"]["labels"] = {key: value for key, value in raw["metadata"]["labels"].items() if key not in keys}
 
 
+def _ungenerate(job: RawObject) -> None:
+    """A new Job may not bring the selector that the API server made for the old one."""
+    if not job["spec"].get("manualSelector"):
+        job["spec"].pop("selector", None)
+        labels = job["spec"]["template"].get("metadata", {}).get("labels", {})
+        for key in [key for key in labels if key.endswith("controller-uid")]:
+            del labels[key]
+
+
 class Draft:
     """What some remedies make of each object. `holder` is the object in which the pod spec is written."""
 
@@ -39,6 +48,8 @@ class Draft:
         for remedy in remedies:
             if remedy.spec and holder:
                 self._note(holder, in_spec(holder.kind, remedy.spec))
+                for job in engine.store.owned_by("Job", holder):  # a CronJob's run keeps the template that it had
+                    self._note(job, in_spec("Job", remedy.spec))
             if remedy.labels and holder:
                 self._note(holder, partial(_unlabel, remedy.labels))
             for key, mutation in remedy.objects:
@@ -93,13 +104,10 @@ class Draft:
         if obj.kind == "Pod" and obj.uid:
             for field in _FILLED_AT_ADMISSION:
                 raw["spec"].pop(field, None)
-        if obj.kind == "Job" and not raw["spec"].get("manualSelector"):
-            raw["spec"].pop("selector", None)
-            labels = raw["spec"]["template"].get("metadata", {}).get("labels", {})
-            for key in [key for key in labels if key.endswith("controller-uid")]:
-                del labels[key]
+        if obj.kind == "Job":
+            raw["metadata"]["ownerReferences"] = obj.raw["metadata"].get("ownerReferences")
+            _ungenerate(raw)
         self._engine.store.remove(obj.key)
-        self._engine.settle()
         self._engine.create(revised(obj, raw))
 
     def edits(self) -> list[Edit]:
@@ -107,6 +115,8 @@ class Draft:
         for (kind, namespace, name), (obj, raw) in self._changes.items():
             edit = Edit(verb="delete", kind=kind, namespace=namespace, name=name)
             if raw is not None:
+                if kind == "Job":
+                    _ungenerate(raw := clone(raw))
                 edit.verb = "edit" if not obj.uid else "replace" if kind in _REPLACED else "patch"
                 edit.patch = _difference(obj.raw, raw)
             if obj.origin and not controller_of(self._engine.store, obj):

@@ -22,6 +22,7 @@ def scores_of(engine: Engine, pod: Pod, subject: str) -> Explanation:
     told = Explanation(subject=subject, outcome="scheduled", phase="scheduling", pod=pod.path, node=pod.node)
     binds = [step.action.pod for step in engine.steps if isinstance(step.action, Bind)]
     turn = next((index for index, one in enumerate(binds) if one.uid == pod.uid), None)
+    told.simulated = turn is not None
     with engine.trial():
         for later in [pod] if turn is None else binds[turn:]:
             engine.store.remove(later.key)

@@ -19,6 +19,7 @@ class BlockedNodes(Value, kw_only=True):
 
     nodes: list[str]
     blockers: list[Blocker]
+    alike: bool = True  # whether the words are true of all of them
 
 
 class Edit(Value, kw_only=True):
@@ -59,6 +60,7 @@ class Explanation(Value, kw_only=True):
     pod: str = ""  # the one that stands for the others
     count: int = 1
     node: str = ""
+    simulated: bool = False  # it is moorage that put it there, not the sources
     message: str = ""  # upstream's text
     recorded: str = ""  # the cluster's own scheduler's, if the sources have it
     causes: list[str] = field(default_factory=list)

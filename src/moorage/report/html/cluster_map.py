@@ -82,7 +82,7 @@ def _view(result: Result, told: Explanation, row_of: dict[str, int]) -> dict[str
     of = [0] * len(row_of)
     for group in told.blocked:
         lines = [blocker.text for blocker in group.blockers] + [f"(figures are for {group.nodes[0]})"] * (
-            len(group.nodes) > 1
+            not group.alike
         )
         for name in group.nodes:
             of[row_of[name]] = verdicts.setdefault((None, tuple(lines)), len(verdicts))

@@ -18,7 +18,8 @@ def fill(page: Page, plan: Plan) -> None:
     parts = [f"{count:,} {_WORDS.get(outcome, outcome)}" for outcome, count in outcomes.most_common()]
     parts += [f"{len(plan.evictions):,} evicted"] * bool(plan.evictions)
     state = {"bad": counted(len(plan.failures()), "problem"), "warn": "Cannot tell", "good": "OK"}[page.tone]
-    page.verdict = f"{state}: {', '.join(parts) or 'no pod to place'}."
+    state = "Nothing new" if state == "OK" and any(one.level == "error" for one in plan.findings) else state
+    page.verdict = f"{state}: {', '.join(parts) or 'no pod to place'}." if parts or page.tone != "bad" else f"{state}."
     page.findings(6)
     _timeline(page, plan)
     _workloads(page, plan)

@@ -8,24 +8,29 @@ _STATES = {
     "pending": "is Pending",
     "rejected": "is refused at admission",
     "error": "fails to schedule",
-    "gated": "is gated",
+    "stuck-in-cluster": "is stuck in the cluster",
+    "stuck-drain": "cannot be drained",
+    "stuck-rollout": "cannot finish its rollout",
 }
 
 
 def _headline(told: Explanation) -> str:
-    state = (
-        f"is on {told.node}" if told.node else _STATES.get(told.outcome, f"is {told.outcome.replace('-', ' in a ')}")
-    )
+    if told.node:
+        who = (
+            told.subject if told.subject.startswith("Pod ") else f"{told.subject}: its pod {told.pod.partition('/')[2]}"
+        )
+        return f"{who} {'would go to' if told.simulated else 'is on'} {told.node}"
+    state = _STATES.get(told.outcome, f"is {told.outcome}")
     return f"{told.subject}{f', {told.count:,} pods,' if told.count > 1 else ''} {state}"
 
 
 def fill(page: Page, why: Why) -> None:
     single = len(why.explanations) == 1
     page.verdict = f"{counted(len(why.explanations), 'thing')} stuck." if why.explanations else "Nothing is stuck."
-    if single:
+    if single or sum(not told.node for told in why.explanations) == 1:
         page.verdict = f"{_headline(why.explanations[0])}."
     for told in page.each(why.explanations, 5):
-        page.section("" if single else _headline(told))
+        page.section("" if single or page.verdict.startswith(_headline(told)) else _headline(told))
         describe(page, told, 5 if single else 2)
     page.section("Also")
     for finding in page.each([one for one in why.findings if one.level == "warning"], 3):
@@ -56,7 +61,12 @@ def describe(page: Page, told: Explanation, most: int) -> None:
         )
     for group in page.each(told.blocked, most):
         texts = [blocker.text for blocker in group.blockers]
-        page.say(listed(group.nodes), "bad", "blocked", texts)
+        nodes = (
+            listed(group.nodes)
+            if group.alike
+            else f"{group.nodes[0]}, and for such reasons {len(group.nodes) - 1:,} more"
+        )
+        page.say(nodes, "bad", "blocked", texts)
     for fix in told.fixes:
         _fix(page, fix)
     if told.searched and not told.fixes:

@@ -190,7 +190,12 @@ class VolumeBinding(Plugin):
         for obj in waiting:
             kind = self.context.store.find(CLASS, name := obj.view(claim_of).storage_class)
             if obj.view(claim_of).volume or not (kind and kind.view(class_of).waits):
-                why = f"the class {name} does not exist" if name and not kind else "no volume serves it"
+                others = ", ".join(one.name for one in self.context.store.all(CLASS)) or "none"
+                why = (
+                    f"the class {name} does not exist (there is {others})"
+                    if name and not kind
+                    else "no volume serves it"
+                )
                 why = why if name else f"it has no storage class, and {why}"
                 detail = Detail(f"the claim {obj.name} is not bound: {why}", (obj.key,), subject=obj.key)
                 raise Unschedulable("pod has unbound immediate PersistentVolumeClaims", detail)
