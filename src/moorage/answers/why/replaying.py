@@ -49,7 +49,8 @@ class Draft:
             if remedy.spec and holder:
                 self._note(holder, in_spec(holder.kind, remedy.spec))
                 for job in engine.store.owned_by("Job", holder):  # a CronJob's run keeps the template that it had
-                    self._note(job, in_spec("Job", remedy.spec))
+                    if not job.status.get("completionTime"):
+                        self._note(job, None)
             if remedy.labels and holder:
                 self._note(holder, partial(_unlabel, remedy.labels))
             for key, mutation in remedy.objects:
@@ -105,7 +106,6 @@ class Draft:
             for field in _FILLED_AT_ADMISSION:
                 raw["spec"].pop(field, None)
         if obj.kind == "Job":
-            raw["metadata"]["ownerReferences"] = obj.raw["metadata"].get("ownerReferences")
             _ungenerate(raw)
         self._engine.store.remove(obj.key)
         self._engine.create(revised(obj, raw))
