@@ -2,6 +2,6 @@
 
 from moorage.manifests.checking import invalidities, misfits
 from moorage.manifests.reading import documents, read
-from moorage.manifests.shapes import make_nodes
+from moorage.manifests.shapes import node_shape
 
-__all__ = ["documents", "invalidities", "make_nodes", "misfits", "read"]
+__all__ = ["documents", "invalidities", "misfits", "node_shape", "read"]

@@ -7,8 +7,7 @@ from math import isfinite
 
 from msgspec import Struct
 
-from moorage import manifests
-from moorage.answers.flags import node_template
+from moorage.answers.flags import node_templates
 from moorage.answers.samples import open_nodes, unscheduled
 from moorage.controllers.nodes.memos import JOINING
 from moorage.engine import Engine
@@ -33,10 +32,8 @@ def offer_of(engine: Engine, shape: str, price: float) -> Offer:
         nodes = find_nodes(f"--buy {shape}", engine.store, shape.removeprefix("like:"))
         by_zone = {node.labels.get(ZONE): node for node in reversed(nodes)}
         return Offer(shape, price, [joining.blueprint_like(engine.store, node) for node in by_zone.values()][::-1])
-    if "zones" not in shape or shape.endswith((".yaml", ".yml", ".json")):
-        return Offer(shape, price, [joining.blueprint_of_manifest(node_template(shape))])
-    made = {node.labels.get(ZONE): node for node in manifests.make_nodes(f"26x{shape}")}
-    return Offer(shape, price, [joining.blueprint_of_manifest(node) for node in made.values()])
+    templates = node_templates(shape)(engine.store.nodes())
+    return Offer(shape, price, [joining.blueprint_of_manifest(node) for node in templates])
 
 
 def deliver(engine: Engine, order: dict[Offer, int]) -> list[str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from moorage.controllers import Controller, Effects
-from moorage.controllers.memos import forget, recall, remember
+from moorage.controllers.memos import forget, memo_kind, recall, remember
 from moorage.controllers.nodes.editing import cordoned
 from moorage.controllers.nodes.memos import DRAIN, JOINING
 from moorage.engine.changes.nodes import NodeChange
@@ -24,10 +24,11 @@ from moorage.store import Change, Index, World
 ACTOR = "drain"
 _BY_STATE = Index(lambda obj: (obj.spec["state"],))
 _NEXT = (DRAIN, "", "")  # the key that starts the nodes whose turn has come
+_SUCCESSOR = memo_kind("Successor")  # by the old node's name: its like, while that is yet to be ordered
 
 
 class Drain(NodeChange, frozen=True):
-    """With `surge`, that many extra nodes come first, and each drained node makes way for a new one."""
+    """With `surge`, that many extra nodes come first, and each drained node has a successor of its own make."""
 
     force: bool = False
     at_a_time: int = 1
@@ -39,7 +40,6 @@ class Drain(NodeChange, frozen=True):
             raise self.refuse("a number is out of range", "drain 1 or more nodes at a time, with 0 or more surge nodes")
         world, nodes = engine.world, self.matching(engine)
         engine.add_controller(_CONTROLLER)
-        successors: list[Any] = []
         begins = world.now
         if self.surge is None:
             for node in nodes:
@@ -49,9 +49,11 @@ class Drain(NodeChange, frozen=True):
             from moorage.engine.changes import joining
 
             joining.enlist(engine)
-            fresh = [joining.blueprint_like(engine.store, node) for node in nodes]
-            engine.play(joining.order(world, fresh[: self.surge], world.assumptions.node_ready_after, "a surge node"))
-            successors = fresh[self.surge :]
+            for node in nodes:
+                blueprint = joining.blueprint_like(engine.store, node)
+                engine.play(remember(world, (_SUCCESSOR, "", node.name), blueprint=blueprint))
+            for node in nodes[: self.surge]:
+                engine.play(_order_successor(world, node.name, f"a surge node, for {node.name}"))
             begins += world.assumptions.node_ready_after + joining.MOMENT if self.surge else 0
         options = {
             "force": self.force,
@@ -59,9 +61,8 @@ class Drain(NodeChange, frozen=True):
             "replace": self.surge is not None,
             "begins": begins,
         }
-        for place, node in enumerate(nodes):
-            successor = successors[place : place + 1]
-            engine.play(remember(world, (DRAIN, "", node.name), state="waiting", successor=successor, **options))
+        for node in nodes:
+            engine.play(remember(world, (DRAIN, "", node.name), state="waiting", **options))
 
 
 def give_up(engine: Engine) -> None:
@@ -75,6 +76,23 @@ def give_up(engine: Engine) -> None:
 def _finish(world: World, key: Key, state: str, **details: Any) -> Effects:
     yield Write(memo(key, state=state, **details), state)
     yield from forget(world, key)
+    yield from forget(world, (_SUCCESSOR, "", key[2]))
+
+
+def _order_successor(world: World, name: str, cause: str) -> Effects:
+    from moorage.engine.changes.joining import order
+
+    key = _SUCCESSOR, "", name
+    yield from order(world, [recall(world, key)["blueprint"]], world.assumptions.node_ready_after, cause)
+    yield from forget(world, key)
+
+
+def _pass_place_on(world: World, name: str) -> Effects:
+    """A drained node makes way for its own successor; if that came ahead of it, for that of the next in line."""
+    if world.store.find(_SUCCESSOR, name):
+        yield from _order_successor(world, name, f"in place of {name}")
+    elif following := next(iter(world.store.all(_SUCCESSOR)), None):
+        yield from _order_successor(world, following.name, f"a surge node, for {following.name}")
 
 
 def _is_skipped(pod: Pod) -> bool:
@@ -130,11 +148,11 @@ def _reconcile(world: World, key: Key) -> Effects:
     if _remaining(world, name, state):
         yield from remember(world, key, **state | {"refusals": refusals})
         return
+    node = world.store.node(name) if state["replace"] else None
+    if node is not None:
+        yield from _pass_place_on(world, name)
     yield from _finish(world, key, "drained")
-    if state["replace"] and (node := world.store.node(name)) is not None:
-        from moorage.engine.changes.joining import order
-
-        yield from order(world, state["successor"], world.assumptions.node_ready_after, f"in place of {name}")
+    if node is not None:
         yield Delete(node, "it is drained, and is being replaced")
 
 

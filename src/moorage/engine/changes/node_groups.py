@@ -48,8 +48,8 @@ def groups_of(store: Store) -> Iterator[Group]:
             models.setdefault(name, {}).setdefault(node.labels.get(ZONE, ""), node)
     for name, by_zone in models.items():
         given = limits.get(name, {})
-        if given.get("template"):
-            blueprints = [_labelled(given["template"], name)]
+        if given.get("templates"):
+            blueprints = [_labelled(template, name) for template in given["templates"]]
         else:  # a zone that is down gives no new nodes either
             blueprints = [blueprint_like(store, node) for node in by_zone.values() if node.ready]
         yield Group(name, sizes[name], given.get("minimum", 0), given.get("maximum"), blueprints)

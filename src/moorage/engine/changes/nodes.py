@@ -1,6 +1,7 @@
 """Changes to nodes. Each takes a name, names with commas between, or a label selector."""
 
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, TypeAlias
 
 from moorage.controllers.memos import remember
 from moorage.controllers.nodes.editing import cordoned, retainted
@@ -15,6 +16,8 @@ from moorage.model.node import Node
 from moorage.model.objects import Object, RawObject
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+# New nodes from those that the cluster has by then, whose zones they share.
+NodeMaker: TypeAlias = Callable[[Iterable[Node]], Sequence[Object]]
 
 
 class NodeChange(Change, frozen=True):
@@ -112,12 +115,13 @@ class Label(NodeChange, frozen=True):
 
 
 class AddNodes(Change, frozen=True):
-    """These nodes join at once, or else `count` more like the first node that `like` matches."""
+    """These nodes join at once, or those that `make` gives, or `count` more like the first node that `like` matches."""
 
     nodes: tuple[Object, ...] = ()
     like: str = ""
     count: int = 1
     text: str = ""  # as the user wrote it
+    make: NodeMaker | None = None
 
     def __str__(self) -> str:
         return f"--add-nodes {self.text or (f'{self.count}x{self.like}' if self.like else len(self.nodes))}"
@@ -125,9 +129,10 @@ class AddNodes(Change, frozen=True):
     def begin(self, engine: Engine) -> None:
         from moorage.engine.changes import joining
 
-        if len(self.nodes) + self.count > joining.MOST_NODES:
+        nodes = self.make(engine.store.nodes()) if self.make else self.nodes
+        if len(nodes) + self.count > joining.MOST_NODES:
             raise self.refuse("that is too many nodes", f"add at most {joining.MOST_NODES:,}")
-        blueprints = [joining.blueprint_of_manifest(node) for node in self.nodes]
+        blueprints = [joining.blueprint_of_manifest(node) for node in nodes]
         if self.like:
             model = find_nodes(self, engine.store, self.like)[0]
             blueprints += [joining.blueprint_like(engine.store, model)] * self.count
@@ -136,12 +141,12 @@ class AddNodes(Change, frozen=True):
 
 
 class NodeGroup(Change, frozen=True):
-    """Limits for the autoscaler. Without a template, `name` is a value of the well-known pool labels."""
+    """Limits for the autoscaler. Without templates, `name` is a value of the well-known pool labels."""
 
     name: str
     minimum: int = 0
     maximum: int | None = None
-    template: Object | None = None
+    templates: NodeMaker | None = None
 
     def __str__(self) -> str:
         return f"--node-group {self.name}={self.minimum}:{'' if self.maximum is None else self.maximum}"
@@ -151,9 +156,10 @@ class NodeGroup(Change, frozen=True):
 
         if not 0 <= self.minimum <= (MOST_NODES if self.maximum is None else min(self.maximum, MOST_NODES)):
             raise self.refuse("the minimum is out of range", f"keep it from 0 to the maximum, at most {MOST_NODES:,}")
-        if self.template is None and all(node.pool != self.name for node in engine.store.nodes()):
+        if self.templates is None and all(node.pool != self.name for node in engine.store.nodes()):
             pools = ", ".join(sorted({node.pool for node in engine.store.nodes()} - {""})) or "none"
             fix = f"name one of the pools ({pools}), or add a template, as in {self.name}=0:5:8cpu,32Gi"
             raise self.refuse(f'no node is in a pool "{self.name}"', fix)
-        limits = {"minimum": self.minimum, "maximum": self.maximum, "template": self.template and self.template.raw}
+        templates = [node.raw for node in self.templates(engine.store.nodes())] if self.templates else []
+        limits = {"minimum": self.minimum, "maximum": self.maximum, "templates": templates}
         engine.play(remember(engine.world, (NODE_GROUP, "", self.name), **limits))
