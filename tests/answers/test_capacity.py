@@ -20,6 +20,7 @@ from builders import (
 )  # fmt: skip
 
 import moorage
+from moorage import report
 from moorage.engine.changes import AddNodes
 
 THREE = [node(zone, zone=zone) for zone in "abc"]
@@ -211,3 +212,31 @@ def bought(shapes):
 def test_bad_arguments(arguments):
     with pytest.raises(moorage.InputError):
         moorage.capacity([*THREE, deployment("web", 1), workload("DaemonSet", "logs")], **arguments)
+
+
+@pytest.mark.parametrize(
+    ("most", "verdict"),
+    [("5", "Admission refuses 35 pods, which"), ("16", "Buy 1 node for 1. Admission refuses 24 pods, which")],
+)
+def test_pods_that_a_quota_refuses_are_counted_in_the_verdict(most, verdict):
+    cluster = moorage.Cluster([*THREE, quota(pods=most), deployment("web", 40, "1")])
+    result = moorage.capacity(cluster, buy={SMALL: 1})
+
+    assert report.render(result, "text").startswith(verdict)
+    assert [finding.fix.partition("--delete ")[2] for finding in result.failures()] == ["quota/default/compute"]
+    assert moorage.capacity(cluster.delete("quota/default/compute"), buy={SMALL: 1}).purchase.price == 7
+
+
+@pytest.mark.parametrize(
+    ("asked", "rows"),
+    [
+        ({}, [",3,cpu,12.0,12.0,0.0,0.0", f",3,memory,{24 * 2**30},0,{24 * 2**30},"]),
+        ({"of": "1Gi"}, ["now,24,nodes,,,24,,,"]),
+        ({"buy": {SMALL: 0.1}}, ['"4cpu,16Gi",3,0.1,0.3']),
+    ],
+    ids=str,
+)
+def test_csv_is_one_table_of_plain_numbers(asked, rows):
+    result = moorage.capacity([*THREE, deployment("web", 24, "1")], **asked)
+
+    assert report.render(result, "csv").splitlines()[1:] == rows

@@ -5,6 +5,7 @@ from builders import ZONE, apart_from, budget, deployment, node, pod, spread, wo
 
 import moorage
 from benchmarks.workloads import owned_fleet
+from moorage import report
 from moorage.engine.changes import Drain, Fail
 
 THREE = [node(zone, zone=zone) for zone in "abc"]
@@ -114,3 +115,15 @@ def test_pools_labels_and_only():
 def test_bad_arguments(arguments):
     with pytest.raises(moorage.InputError):
         moorage.drill(THREE, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("objects", "row"),
+    [
+        ([deployment("web", 3, "1")], "lose node a,1,1,0,360.0,0,0,0,"),
+        ([deployment("web", 3, "3")], "lose node a,1,0,1,350.0,0,1,0,default/web (pending)"),
+        ([], "lose node a,1,0,0,0.0,0,0,0,"),
+    ],
+)
+def test_a_scenario_settles_with_its_last_pod_and_is_one_row_of_csv(objects, row):
+    assert report.render(moorage.drill(THREE + objects, each="node", only="a"), "csv").splitlines()[1:] == [row]

@@ -41,6 +41,7 @@ class Page:
         status = result.exit_status
         self.tone: Tone = "bad" if status == FAILED else "warn" if status == CANNOT_TELL else "good"
         self.sections: list[Section] = []
+        self.sheet: Table | None = None  # plain numbers, which CSV gives in place of the tables
 
     def section(self, title: str) -> None:
         """One that stays empty is not shown."""

@@ -82,16 +82,17 @@ def _markdown_item(item: Item) -> Iterator[str]:
 
 
 def csv(page: Page) -> str:
-    """The page's tables, with an empty line between them."""
+    """The page's sheet; or else its tables, with an empty line between them."""
     import csv
     import io
 
     def cell(value: object) -> object:
         formula = isinstance(value, str) and value.lstrip()[:1] in ("=", "+", "-", "@")
-        return f"'{inert(value)}" if formula else inert(value)
+        return f"'{inert(value)}" if formula else "" if value is None else inert(value)
 
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    for table in (block for section in page.sections for block in section.blocks if isinstance(block, Table)):
+    tables = [block for section in page.sections for block in section.blocks if isinstance(block, Table)]
+    for table in [page.sheet] if page.sheet else tables:
         writer.writerows([[]] * bool(out.tell()) + [list(map(cell, row)) for row in (table.columns, *table.rows)])
     return out.getvalue()

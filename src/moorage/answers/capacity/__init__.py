@@ -62,7 +62,9 @@ def capacity(
         purchase = None
         if buy:
             purchase = cheapest(engine, [offer_of(engine, shape, price) for shape, price in buy.items()])
-            findings = [one for one in findings if one.rule == "rejected"] + purchase.unplaced
+            told = {one.subject for one in purchase.refused}
+            findings = [one for one in findings if one.rule == "rejected" and one.subject not in told]
+            findings += purchase.refused + purchase.unplaced
         else:
             for finding in findings:
                 finding.known = True

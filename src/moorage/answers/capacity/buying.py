@@ -14,6 +14,7 @@ from math import ceil
 from msgspec import Struct
 
 from moorage.answers.capacity.offers import Offer, deliver, inspect
+from moorage.answers.capacity.refused import refused_pods
 from moorage.answers.capacity.solver import Program
 from moorage.answers.findings import findings_of
 from moorage.answers.result import Finding, Value
@@ -42,6 +43,7 @@ class Purchase(Value, kw_only=True):
     price: float
     floor: float | None = None  # no set of these nodes costs less. If it equals `price`, this is the cheapest.
     unplaced: list[Finding]  # what stays Pending even so
+    refused: list[Finding]  # pods that admission refuses: nothing is bought for them
 
 
 class _Need(Struct, eq=False):
@@ -62,9 +64,10 @@ def cheapest(engine: Engine, offers: list[Offer]) -> Purchase:
     price = _price(order)
     with engine.trial():
         deliver(engine, order)
-        unplaced = [one for one in findings_of(engine) if one.rule == "pending"]
+        findings = findings_of(engine)
+        unplaced, refused = [one for one in findings if one.rule == "pending"], refused_pods(engine, findings)
     lots = [Lot(shape=offer.shape, count=count, price=offer.price) for offer, count in order.items() if count]
-    purchase = Purchase(lots=lots, price=round(price, 6), unplaced=unplaced)
+    purchase = Purchase(lots=lots, price=round(price, 6), unplaced=unplaced, refused=refused)
     if buyer.need_new_nodes and not left:
         purchase.floor = round(min(floor, price), 6)
     return purchase

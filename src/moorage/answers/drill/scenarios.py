@@ -10,9 +10,9 @@ from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding, Value
 from moorage.answers.story import Readiness
 from moorage.answers.workloads import title_of
-from moorage.engine import Engine
+from moorage.engine import Engine, Step
 from moorage.engine.changes import Change, Drain, Fail, play_out
-from moorage.model.effects import Bind, Unplaced
+from moorage.model.effects import Bind, Delete, Evict, Unplaced
 from moorage.model.errors import Doubt
 from moorage.model.objects import Key
 
@@ -42,7 +42,7 @@ class Scenario(Value, kw_only=True):
     nodes: int
     moved: int  # pods that found another node
     pending: int  # pods that found none
-    seconds: float  # until the last ready count moved
+    seconds: float  # until the last pod was evicted, placed, left Pending or became ready
     breaks: list[Finding]
     dips: list[Dip]
     doubts: tuple[Doubt, ...] = ()
@@ -54,6 +54,12 @@ class Scenario(Value, kw_only=True):
         errors = [one for one in self.breaks if one.level == "error"]
         down = sum(not dip.after for dip in self.dips) if errors else 0
         return down, sum(one.count for one in errors), len(self.breaks) - len(errors)
+
+
+def _moves_a_pod(step: Step) -> bool:
+    if isinstance(step.action, Delete):
+        return step.action.obj.kind == "Pod" and bool(step.action.cause)
+    return isinstance(step.action, Bind | Evict | Unplaced)
 
 
 class Range:
@@ -89,12 +95,14 @@ class Range:
             mark_known([one for one in found if one.rule != "short"], self._refused)
             short = {dip.workload for dip in dips if dip.after < dip.before}
             breaks = [one for one in found if not one.known and (one.rule != "short" or one.subject in short)]
+            times = [points[-1][0] for points in series.values()]
+            times += [step.time for step in engine.steps[since:] if _moves_a_pod(step)]
             scenario = Scenario(
                 name=f"{blow.how} {blow.unit} {blow.value}",
                 nodes=len(blow.nodes),
                 moved=sum(type(action) is Bind for action in outcomes.last.values()),
                 pending=sum(one.count for one in breaks if one.rule == "pending"),
-                seconds=round(max((points[-1][0] for points in series.values()), default=start) - start, 1),
+                seconds=round(max(times, default=start) - start, 1),
                 breaks=[*breaks, *self._outages(series, {one.subject for one in breaks if one.level == "error"})],
                 dips=dips,
                 doubts=tuple(engine.doubts)[known_doubts:],

@@ -3,12 +3,13 @@
 from moorage.answers.capacity import Capacity
 from moorage.answers.capacity.buying import Purchase
 from moorage.answers.capacity.counting import Room
+from moorage.answers.capacity.stranded import PoolUse
 from moorage.answers.findings import counted, listed
-from moorage.report.page import Page, amount
+from moorage.report.page import Page, Table, amount
 
 
 def fill(page: Page, capacity: Capacity) -> None:
-    verdicts = []
+    verdicts, page.sheet = [], _sheet(capacity)
     if capacity.rooms:
         unit = " + ".join(name if count == 1 else f"{count} x {name}" for name, count in capacity.mix.items())
         room = capacity.rooms[0]
@@ -22,13 +23,35 @@ def fill(page: Page, capacity: Capacity) -> None:
     page.section("Pools")
     rows = []
     for use in capacity.pools:
-        total, used, free, stranded = (
-            amount(use.resource, units)
-            for units in (use.allocatable, use.requested, max(use.allocatable - use.requested, 0), use.stranded)
-        )
+        total, used, free, stranded = (amount(use.resource, units) for units in _amounts(use))
         share = f"{used} ({use.requested * 100 // use.allocatable}%)"
         rows.append([use.pool, use.nodes, use.resource, total, share, free, stranded if use.typical else ""])
     page.table(["pool", "nodes", "resource", "allocatable", "requested", "free", "stranded"], rows)
+
+
+def _amounts(use: PoolUse) -> tuple[int, ...]:
+    return use.allocatable, use.requested, max(use.allocatable - use.requested, 0), use.stranded
+
+
+def _sheet(capacity: Capacity) -> Table:
+    """What was asked: the nodes to buy, else the counts, else the pools."""
+    rows: list[list[object]] = []
+    if capacity.purchase:
+        columns = "shape count each price"
+        rows += [[lot.shape, lot.count, lot.price, round(lot.count * lot.price, 6)] for lot in capacity.purchase.lots]
+    elif capacity.rooms:
+        columns = "when fit limit ties_least ties_most at_most with_surge without_quota by_preempting"
+        for room in capacity.rooms:
+            others = room.at_most, room.with_surge, room.without_quota, room.by_preempting
+            rows.append(
+                [room.when, room.fits, room.stop and room.stop.by, *(room.across_ties or (None, None)), *others]
+            )
+    else:
+        columns = "pool nodes resource allocatable requested free stranded"
+        for use in capacity.pools:
+            *amounts, stranded = (units / 1000 if use.resource == "cpu" else units for units in _amounts(use))
+            rows.append([use.pool, use.nodes, use.resource, *amounts, stranded if use.typical else None])
+    return Table(columns.split(), rows)
 
 
 def _rooms(page: Page, rooms: list[Room]) -> None:
@@ -65,9 +88,14 @@ def _purchase(page: Page, purchase: Purchase) -> str:
     page.section("Nodes to buy")
     rows = [[lot.shape, lot.count, f"{lot.price:g}", f"{lot.count * lot.price:g}"] for lot in purchase.lots]
     page.table(["shape", "count", "each", "price"], rows)
+    refused = counted(sum(finding.count for finding in purchase.refused), "pod") if purchase.refused else ""
+    uncounted = f" Admission refuses {refused}, which no node can help." if refused else ""
     if not purchase.lots:
-        return "None of these nodes helps." if purchase.unplaced else "No pod is Pending, so no node is needed."
-    placed = "these pods stay Pending even so" if purchase.unplaced else "the engine placed every pod on them"
+        if purchase.unplaced:
+            return f"None of these nodes helps.{uncounted}"
+        return uncounted.strip() or "No pod is Pending, so no node is needed."
+    every = "every admitted pod" if refused else "every pod"
+    placed = "these pods stay Pending even so" if purchase.unplaced else f"the engine placed {every} on them"
     if purchase.floor is not None and purchase.floor >= purchase.price * (1 - 1e-4):
         proof = "No set of these shapes costs less"
     elif purchase.floor is not None:
@@ -75,4 +103,4 @@ def _purchase(page: Page, purchase: Purchase) -> str:
     else:
         proof = "A cheaper set may exist"
     page.say(f"{proof}; {placed}.", "dim")
-    return f"Buy {counted(sum(lot.count for lot in purchase.lots), 'node')} for {purchase.price:g}."
+    return f"Buy {counted(sum(lot.count for lot in purchase.lots), 'node')} for {purchase.price:g}.{uncounted}"

@@ -3,7 +3,7 @@
 from moorage.answers.drill import Drill
 from moorage.answers.drill.scenarios import Dip, Scenario
 from moorage.answers.findings import counted, listed
-from moorage.report.page import Page, clock
+from moorage.report.page import Page, Table, clock
 
 
 def fill(page: Page, drill: Drill) -> None:
@@ -13,6 +13,7 @@ def fill(page: Page, drill: Drill) -> None:
         page.verdict = f"{broken:,} of {total} {'breaks' if broken == 1 else 'break'} something."
     else:
         page.verdict = f"{'Cannot tell' if drill.doubts else 'OK'}: the cluster recovers in all of {total}."
+    page.sheet = _sheet(drill.scenarios)
     page.section("Scenarios, the worst first")
     rows = [
         [one.name, one.moved, one.pending or "", clock(one.seconds), _breaks(one, 2 if page.brief else 20)]
@@ -33,6 +34,15 @@ def fill(page: Page, drill: Drill) -> None:
     page.table(["workload", "ready", "in"], [[d.workload, f"{d.lowest}/{d.before}", name] for d, name in worst], 5)
     if worst:
         page.say(f"Assumed: a pod is ready {drill.assumptions.ready_after:g}s after binding.", "dim")
+
+
+def _sheet(scenarios: list[Scenario]) -> Table:
+    columns = "scenario nodes moved pending settles_in_seconds workloads_down broken_pods warnings what_breaks"
+    rows = [
+        [one.name, one.nodes, one.moved, one.pending, one.seconds, *one.harm, _breaks(one, len(one.breaks))]
+        for one in scenarios
+    ]
+    return Table(columns.split(), rows)
 
 
 def _breaks(scenario: Scenario, most: int) -> str:
