@@ -86,6 +86,14 @@ def _binding(**metadata):
     return {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "late"} | metadata, "target": {"name": "x"}}
 
 
+def _job_copy(**fields):
+    labels = {"batch.kubernetes.io/controller-uid": "of-the-original"}
+    template = JOB["template"] | {"metadata": {"labels": labels}}
+    return manifest(
+        "batch/v1", "Job", "copy", spec={"selector": {"matchLabels": labels}, "template": template} | fields
+    )
+
+
 _LEASE = manifest("coordination.k8s.io/v1", "Lease", "held", spec={"holderIdentity": "a"})
 _ORPHANING = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "parent", "finalizers": ["orphan"]}}
 _MARKS = {"metadata": {"labels": {"app": "other"}}}
@@ -94,6 +102,10 @@ SEQUENCES = {
     "an update makes a lease, and then needs its version": [
         ("PUT", "/apis/coordination.k8s.io/v1/namespaces/default/leases/held", _LEASE, {"code": code})
         for code in (201, 422)
+    ],
+    "a copy of a Job needs manualSelector": [
+        ("POST", collection(copy), copy, {"code": code})
+        for copy, code in ((_job_copy(), 422), (_job_copy(manualSelector=True), 201))
     ],
     "a binding names a version": [
         ("POST", PODS, pod("late"), {"code": 201}),

@@ -94,3 +94,9 @@ def test_a_live_copy_has_the_pods_but_no_secrets_and_leaves_the_original(moorage
         client.call("DELETE", f"{DEPLOYMENTS}/web")
         assert names(copy, PODS) == []
     assert names(original, PODS) == pods
+
+
+@pytest.mark.parametrize("words", ["kubectl get nodes", "helm list -A"])
+def test_a_command_without_the_dashes_gets_a_hint(words):
+    done = run(*words.split())
+    assert done.returncode == 2 and "put -- before" in done.stderr

@@ -116,3 +116,23 @@ def test_jobs_end_by_themselves_if_asked_to():
     api.annotate(CLOCK, advance="1m")
     assert [row[:2] for row in api.rows(JOBS)] == [["own", "Running"], ["plain", "Complete"]]
     assert api.rows(f"{PODS}/service")[0][2:4] == ["Running", "0"]
+
+
+HOOK = {"helm.sh/hook": "test"}
+
+
+@pytest.mark.parametrize(
+    ("obj", "jobs_take", "status"),
+    [
+        (pod("x", annotations=HOOK, restartPolicy="Never"), None, "Completed"),
+        (manifest("batch/v1", "Job", "x", annotations=HOOK, **cron_job("")["spec"]["jobTemplate"]), None, "Completed"),
+        (pod("x", annotations=HOOK), None, "Running"),
+        (pod("x", restartPolicy="Never"), None, "Running"),
+        (pod("x", restartPolicy="OnFailure"), 5, "Completed"),
+    ],
+)
+def test_hooks_and_one_off_pods_end(obj, jobs_take, status):
+    api = Api(jobs_take=jobs_take)
+    api.create(obj)
+    api.annotate(CLOCK, advance="1m")
+    assert api.rows(PODS)[0][2:4] == [status, "0"]

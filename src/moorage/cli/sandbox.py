@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -36,7 +37,15 @@ class _WithProgram(click.Command):
         if "--" in args:
             shell = os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"
             ctx.meta[_PROGRAM], args = args[args.index("--") + 1 :] or [shell], args[: args.index("--")]
-        return super().parse_args(ctx, args)
+        programs = [] if _PROGRAM in ctx.meta else list(filter(_is_program, args))
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if programs:
+                raise click.UsageError(
+                    f"{error.message} If it is for {programs[0]}, put -- before that.", ctx
+                ) from None
+            raise
 
 
 @click.command(cls=_WithProgram)
@@ -51,7 +60,11 @@ class _WithProgram(click.Command):
 @click.option("--speed", type=float, default=1, help="Cluster seconds a second; 0 stops time.")
 @click.option("--ready-after", type=Duration(), help="Time from a pod's binding until it is Ready.  [default: 0s]")
 @click.option("--stop-after", type=Duration(), help="Time that a deleted pod takes to go.  [default: 0s]")
-@click.option("--jobs-take", type=Duration(), help="Time after which a Job's pods succeed.  [default: never]")
+@click.option(
+    "--jobs-take",
+    type=Duration(),
+    help="Time after which Jobs and one-off pods succeed.  [default: never; 1s for helm's hooks]",
+)
 @click.option("--no-scheduler", is_flag=True, help="Leave pods to a scheduler of yours.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1.  [default: any free one]")
 def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int, **given: Any) -> None:
@@ -119,6 +132,7 @@ def _engine(
     from moorage.answers.sources import read_sources
     from moorage.sandbox.founding import found
 
+    _refuse_program_among(sources)
     copied = []
     if live or live_kubeconfig or context:
         from moorage.client import read_cluster
@@ -126,6 +140,17 @@ def _engine(
         copied = read_cluster(live_kubeconfig, context, redacted=True)
     objects = read_sources([*copied, *sources], nodes=nodes)
     return found(objects, kubernetes_version, feature_gates, not no_scheduler, **times)
+
+
+def _refuse_program_among(sources: Sequence[str]) -> None:
+    for place, word in enumerate(sources):
+        if _is_program(word):
+            fix = f"put -- before a command: moorage sandbox {shlex.join([*sources[:place], '--', *sources[place:]])}"
+            raise InputError(Problem(problem=f"{word} is a program, not a source", fix=fix))
+
+
+def _is_program(word: str) -> bool:
+    return not os.path.exists(word) and (word in ("kubectl", "helm") or shutil.which(word) is not None)
 
 
 def _page(engine: "Engine") -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from moorage.model.errors import FieldError
 from moorage.model.kinds import forbidden, invalid
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
+from moorage.model.selectors import label_selector
 from moorage.model.validation.words import bad, barred, required
 from moorage.sandbox import custom_schema
 from moorage.sandbox.call import Call
@@ -44,6 +45,8 @@ def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldErr
             schedule_of(raw.get("spec") or {})
         except ValueError as error:
             yield bad("spec.schedule", dig(raw, "spec.schedule", ""), str(error))
+    elif call.resource.kind == "Job" and old is None and not dig(raw, "spec.manualSelector"):
+        yield from _borrowed_identity(raw)
     if old is None:
         return
     if old.deleted is not None and (added := sorted(set(dig(raw, "metadata.finalizers", ())) - set(old.finalizers))):
@@ -56,6 +59,17 @@ def _errors(call: Call, raw: RawObject, old: Object | None) -> Iterator[FieldErr
         for field in ("immutable", "data", "binaryData"):
             if raw.get(field) != old.raw.get(field):
                 yield barred(field, "field is immutable when `immutable` is set")
+
+
+def _borrowed_identity(job: RawObject) -> Iterator[FieldError]:
+    """A new Job's pods are selected by its name and its new uid. A copy of another Job brings that one's."""
+    own = dict.fromkeys(("job-name", "batch.kubernetes.io/job-name"), job["metadata"].get("name") or "")
+    if (selector := dig(job, "spec.selector")) and not label_selector(selector).matches(own):
+        yield bad("spec.selector", selector, "`selector` not auto-generated")
+    labels = dig(job, "spec.template.metadata.labels", {})
+    for key in ("controller-uid", "batch.kubernetes.io/controller-uid"):
+        if key in labels:
+            yield bad(f"spec.template.metadata.labels[{key}]", labels[key], "must be the uid of the new Job")
 
 
 def _definition_errors(raw: RawObject) -> Iterator[FieldError]:
