@@ -11,6 +11,9 @@ rules:
       [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers,
        resourcequotas, services]
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       [mutatingadmissionpolicies, mutatingadmissionpolicybindings, mutatingwebhookconfigurations,

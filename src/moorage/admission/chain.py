@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, json
 
 from moorage.admission import groups, limit_ranges, priorities, runtime_classes, storage
+from moorage.admission.accounts import ACCOUNT, check_account
 from moorage.admission.namespaces import check_namespace
 from moorage.admission.pod_security import WORKLOADS, check_pod_security
 from moorage.admission.quotas import check_quotas
@@ -38,7 +39,7 @@ _POLICY_KINDS = (
     "ValidatingAdmissionPolicyBinding",
     "ValidatingWebhookConfiguration",
 )
-_READ_FOR_PODS = ("LimitRange", "Namespace", "PriorityClass", "RuntimeClass")
+_READ_FOR_PODS = (ACCOUNT, "LimitRange", "Namespace", "PriorityClass", "RuntimeClass")
 ADMISSION_KINDS = frozenset((*_READ_FOR_PODS, *_POLICY_KINDS, "ConfigMap", "ResourceQuota", "Workload"))
 _MOST_VERDICTS = 32768
 
@@ -52,6 +53,7 @@ _PLUGINS: dict[tuple[str, str], tuple[tuple[Plugin, ...], tuple[Plugin, ...]]] =
     ("Pod", "create"): (
         (
             limit_ranges.set_defaults,
+            check_account,
             priorities.set_pod_priority,
             add_default_tolerations,
             runtime_classes.apply_runtime_class,

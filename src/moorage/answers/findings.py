@@ -66,7 +66,7 @@ class _Survey:
         finding = self._found.get((rule, key))
         if finding is None:
             finding = Finding(rule=rule, level=level, subject=title_of(key), message=message, phase=phase, count=count)
-            source = self._store.get(key) or obj
+            source = obj if obj.key == key and obj.origin else self._store.get(key) or obj
             if len(self._found) < _MOST_LOCATED:
                 finding.at(source, spec_path(source.kind) if obj.kind == "Pod" and source.kind != "Pod" else "")
             self._found[rule, key] = finding

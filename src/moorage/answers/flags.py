@@ -6,11 +6,19 @@ from typing import Any
 
 from moorage import manifests
 from moorage.engine.changes import AddNodes, Apply, NodeGroup
+from moorage.engine.changes.nodes import NodeMaker
+from moorage.manifests.configuration import CONFIGURATION
 from moorage.model.errors import InputError, Problem
+from moorage.model.hooks import is_deployed
 from moorage.model.objects import Object
 
 _LIKE = re.compile(r"(\d{1,9})xlike:(.+)", re.ASCII)
 _GROUP = re.compile(r"([a-zA-Z0-9][\w.-]{0,49})=(\d{1,9}):(\d{0,9})(?::(.+))?", re.ASCII)
+_WHERE_IT_BELONGS = {
+    CONFIGURATION: "give it as a source, without -f",
+    "Config": "if it is a kubeconfig, give it to --kubeconfig",
+    "Cluster": "if it is a kind configuration, give it to moorage sandbox",
+}
 
 
 def applying(*sources: Any, namespace: str = "") -> Apply:
@@ -19,16 +27,25 @@ def applying(*sources: Any, namespace: str = "") -> Apply:
     if not (objects := manifests.read(flat, namespace=namespace)):
         fix = "check the path, or the command that should have printed them"
         raise InputError(Problem(subject="--apply", problem="there are no objects to apply", fix=fix))
-    return Apply(
-        tuple(objects),
-        " ".join(str(one) for one in flat if isinstance(one, str | Path)),
-    )
+    if problems := [_inapplicable(obj) for obj in objects if not _is_resource(obj)]:
+        raise InputError(problems)
+    source = " ".join(str(one) for one in flat if isinstance(one, str | Path))
+    return Apply(tuple(filter(is_deployed, objects)), source, namespace)
+
+
+def _is_resource(obj: Object) -> bool:
+    return obj.kind != CONFIGURATION and bool(obj.name or (obj.raw.get("metadata") or {}).get("generateName"))
+
+
+def _inapplicable(obj: Object) -> Problem:
+    fix = _WHERE_IT_BELONGS.get(obj.kind.partition(".")[0], "give it a metadata.name, or leave it out")
+    return Problem.about(obj, "this is not a named object of the API, so it cannot be applied", fix)
 
 
 def adding_nodes(text: str) -> AddNodes:
     if like := _LIKE.fullmatch(text):
         return AddNodes(like=like[2], count=int(like[1]), text=text)
-    return AddNodes(tuple(manifests.make_nodes(text)), text=text)
+    return AddNodes(make=manifests.node_shape(text).nodes, text=text)
 
 
 def node_group(text: str) -> NodeGroup:
@@ -36,15 +53,15 @@ def node_group(text: str) -> NodeGroup:
         fix = "write NAME=MIN:MAX for a pool, or NAME=MIN:MAX:8cpu,32Gi or NAME=MIN:MAX:node.yaml for a new group"
         raise InputError(Problem(subject="--node-group", problem=f'"{text}" is not a node group', fix=fix))
     name, minimum, maximum, shape = found.groups()
-    return NodeGroup(name, int(minimum), int(maximum) if maximum else None, node_template(shape) if shape else None)
+    return NodeGroup(name, int(minimum), int(maximum) if maximum else None, node_templates(shape) if shape else None)
 
 
-def node_template(shape: Any) -> Object:
-    """From a size such as `8cpu,32Gi`, a file or a manifest."""
+def node_templates(shape: Any) -> NodeMaker:
+    """One for each zone, from a size such as `8cpu,32Gi`, a file or a manifest."""
     if isinstance(shape, str) and not shape.endswith((".yaml", ".yml", ".json")):
-        return manifests.make_nodes(f"1x{shape}")[0]
+        return manifests.node_shape(f"1x{shape}").one_per_zone
     nodes = [obj for obj in manifests.read([shape]) if obj.kind == "Node"]
     if len(nodes) != 1:
         problem = f"a template is one Node, and this has {len(nodes)}"
         raise InputError(Problem(subject="--node-group", problem=problem, fix="give a file with one Node in it"))
-    return nodes[0]
+    return lambda _: nodes

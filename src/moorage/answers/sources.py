@@ -10,13 +10,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage import manifests
-from moorage.answers.doubts import note_doubts
+from moorage.answers.doubts import doubt_accounts, doubt_homes, note_doubts
 from moorage.answers.result import Finding
 from moorage.engine import Engine, Rejected, load
 from moorage.manifests.reading import flattened
 from moorage.model.assumptions import Assumptions
 from moorage.model.errors import Doubt, InputError, Problem
+from moorage.model.hooks import is_deployed
 from moorage.model.objects import Object
+from moorage.model.unseen import storage_stand_ins
 
 if TYPE_CHECKING:
     from moorage.answers.story import Readiness
@@ -77,7 +79,12 @@ class Played:
         if applied:
             written = {obj.key: obj for obj in self.objects if not _is_stored(obj)}
             changes = [replace(one, earlier=written) if isinstance(one, Apply) else one for one in changes]
+        homeless = [obj for one in changes if isinstance(one, Apply) and not one.namespace for obj in one.objects]
+        store = self.engine.store
+        there = (obj for kind in dict.fromkeys(obj.kind for obj in homeless) for obj in store.all(kind))
+        doubt_homes(self.engine, [obj for obj in homeless if store.get(obj.key) is None], there)
         play(self.engine, changes, self.mark)
+        doubt_accounts(self.engine, applied, self.objects)
         note_doubts(self.engine, applied)
         for gate, kind in self.engine.world.features.evident(obj.kind for obj in applied).items():
             self.engine.doubts[Doubt(f"the {kind}", f"it does nothing unless the gate {gate} is on from the start")] = (
@@ -115,9 +122,12 @@ def read_sources(sources: Any, **options: Unpack[Options]) -> list[Object]:
         else:
             given.append(source)
     objects = manifests.read(given, options.get("progress"), options.get("namespace", ""))
+    objects = [obj for obj in objects if not obj.annotation_data or _is_stored(obj) or is_deployed(obj)]
     for shape in flattened(options.get("nodes", ())):
         taken = [obj.name.removeprefix("node-") for obj in objects if obj.kind == "Node"]
-        objects += manifests.make_nodes(shape, 1 + max((int(n) for n in taken if n.isdecimal()), default=0))
+        objects += manifests.node_shape(shape).nodes(
+            objects, 1 + max((int(n) for n in taken if n.isdecimal()), default=0)
+        )
     return objects
 
 
@@ -156,7 +166,8 @@ def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
     version, gates = options.get("kubernetes_version"), options.get("feature_gates")
     with blaming_misfits(objects):
         coming = {obj.kind for change in options.get("changes") or () for obj in getattr(change, "objects", ())}
-        engine = load(objects, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
+        whole = objects + storage_stand_ins(objects)
+        engine = load(whole, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
         _refuse_invalid(engine, objects)
         engine.progress = options.get("progress")
         engine.run()
@@ -166,6 +177,10 @@ def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
 
         doubt_unrest(engine)
     note_doubts(engine, objects)
+    if len(written := [obj for obj in objects if not _is_stored(obj)]) < len(objects):
+        doubt_accounts(engine, written, objects)
+        if not options.get("namespace"):
+            doubt_homes(engine, written, filter(_is_stored, objects))
     return Played(engine, objects)
 
 

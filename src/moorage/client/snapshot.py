@@ -31,13 +31,15 @@ KINDS = (
     *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
     *("HorizontalPodAutoscaler", "CronJob", "Job", "Deployment", "ReplicaSet", "ReplicationController"),
     *("DaemonSet", "StatefulSet", "ControllerRevision", "Service", "Workload", "PodGroup"),
-    *("Pod", "PodDisruptionBudget", "PodMetrics", "Node"),
+    *("Pod", "PodDisruptionBudget", "PodMetrics", "Node", "ServiceAccount"),
     *("PersistentVolumeClaim", "PersistentVolume", "StorageClass"),
     *("CSIDriver", "CSINode", "CSIStorageCapacity", "VolumeAttachment"),
     *("ResourceClaim", "ResourceClaimTemplate", "ResourceSlice", "DeviceClass", "DeviceTaintRule"),
 )
 _ESSENTIAL = ("Pod", "Node")
-_OPTIONAL = ("PodMetrics",)  # only lint reads it, and no placement depends on it
+# Only lint reads metrics, and an unseen account is doubted when a manifest names it.
+_OPTIONAL = ("PodMetrics", "ServiceAccount")
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 _POLICIES = ("MutatingAdmissionPolicy", "ValidatingAdmissionPolicy")
 _READS_REDACTED = re.compile(rb"\.\??(annotations|env|command|args|httpGet|volumeAttributes)\b")
 
@@ -79,6 +81,7 @@ async def _read(credentials: Credentials, salt: str) -> list[Object]:
         gates=gates,
         salt=salt,
         unreadable={kind: why for kind, why in reader.unreadable.items() if kind not in _OPTIONAL},
+        has_accounts="ServiceAccount" in reader.found,
         blind_policies=tuple(blind),
     )
     return [record.as_object(), *(obj for objects in reader.found.values() for obj in objects)]
@@ -130,7 +133,9 @@ class _Reader:
 def _compact(raw: RawObject) -> RawObject:
     """Field ownership stays only where someone may apply a manifest."""
     metadata = raw["metadata"]
-    managers = [entry for entry in metadata.pop("managedFields", None) or () if not entry.get("subresource")]
+    if raw["kind"] == "ServiceAccount":  # the rest names Secrets and cloud roles
+        return {"apiVersion": "v1", "kind": raw["kind"], "metadata": {name: metadata.get(name) for name in _IDENTITY}}
+    managers = [entry for entry in metadata.pop("managedFields", None) or () if entry.get("subresource") != "status"]
     if managers and not metadata.get("ownerReferences") and raw["kind"] != "Node":
         metadata["managedFields"] = managers
     for webhook in raw.get("webhooks") or ():

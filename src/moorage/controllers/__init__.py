@@ -55,6 +55,8 @@ _MODULES = {
     "garbage": "Namespace Node PodDisruptionBudget",  # a budget must find the stand-in's count, so it comes after
     "namespaces": "Namespace",
     "disruption": "PodDisruptionBudget",
+    "pod_autoscaling": "HorizontalPodAutoscaler",
+    "unseen_storage": "UnseenStorage.internal.moorage",
     "quota": "ResourceQuota",
     "volumes": "PersistentVolume PersistentVolumeClaim StorageClass",
     "devices": "DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice",

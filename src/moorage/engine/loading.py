@@ -18,7 +18,9 @@ from moorage.store.usage import unseen_usage
 
 _DEFAULT_START = seconds("2026-01-01T00:00:00Z")
 # These set the scene, so they are there before anything is admitted. So is every cluster-scoped object.
-_SCENERY = frozenset(("ConfigMap", "LimitRange", "PodDisruptionBudget", "PodMetrics", "ResourceQuota"))
+_SCENERY = frozenset(
+    ("ConfigMap", "LimitRange", "PodDisruptionBudget", "PodMetrics", "ResourceQuota", "ServiceAccount")
+)
 
 
 def load(

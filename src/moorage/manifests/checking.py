@@ -97,6 +97,8 @@ def _form(raw: RawObject) -> list[FieldError]:
         return configuration_misfits(raw)
     if schema is None:
         return _unserved(api_version, kind) or _misfits_of_metadata(raw)
+    if kind == "HorizontalPodAutoscaler":
+        return misfits_in(raw, schema) or _misfits_of_limits(raw.get("spec") or {})
     if kind not in PLACEMENT_KINDS:
         return _misfits_of_metadata(raw) + _misfits_of_selector(raw)
     if kind == "Workload" and api_version.endswith("v1alpha1"):
@@ -116,6 +118,14 @@ def _misfits_of_selector(raw: RawObject) -> list[FieldError]:
         return []
     part = {"selector": spec.get("selector")} if isinstance(spec, dict) else spec
     return misfits_in({"spec": part}, type_named("core.v1.Service"))
+
+
+def _misfits_of_limits(spec: RawObject) -> list[FieldError]:
+    most = spec.get("maxReplicas") or 0
+    if most >= max(spec.get("minReplicas") or 1, 1):
+        return []
+    message = f"Invalid value: {most}: must be greater than or equal to `minReplicas`"
+    return [FieldError("spec.maxReplicas", message, "set it to minReplicas or more")]
 
 
 def _unserved(api_version: str, kind: str) -> list[FieldError]:

@@ -16,6 +16,7 @@ from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import Undecodable, parse
 from moorage.model.errors import InputError, Origin, Problem
 from moorage.model.objects import Key, Object
+from moorage.model.pod import Pod
 from moorage.model.versions import Features
 
 Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, how much of it is, and the whole
@@ -23,6 +24,7 @@ Progress: TypeAlias = Callable[[str, int, int], None]  # what is being done, how
 _SUFFIXES = (".yaml", ".yml", ".json")
 _TOOLING = ("kustomize.config.k8s.io/", "skaffold/", "kpt.dev/", "backstage.io/")
 _MOST_PROBLEMS = 200
+_DUMP_AGAIN = "give the whole object, as kubectl get -o json prints it"
 
 
 def read(sources: Any, progress: Progress | None = None, namespace: str = "") -> list[Object]:
@@ -132,7 +134,12 @@ class _Reader:
                     else:
                         self._problems.append(Problem.about(obj, "a List needs items", "give a list", "items"))
                 elif obj.uid and obj.created:
-                    keep(obj)
+                    if not obj.name:
+                        self._problems.append(Problem.about(obj, "it has no name", _DUMP_AGAIN, "metadata.name"))
+                    elif type(obj) is Pod and not obj.shape.spec.get("containers"):
+                        self._problems.append(Problem.about(obj, "it has no containers", _DUMP_AGAIN, "spec"))
+                    else:
+                        keep(obj)
                 elif not obj.api_version.startswith(_TOOLING) and (fitting := check(obj)):
                     keep(fitting)
             if len(self._problems) > _MOST_PROBLEMS:

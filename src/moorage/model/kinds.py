@@ -38,6 +38,7 @@ _BUILT_IN = {
     "!VolumeAttributesClass/vac",
 }
 _IRREGULAR = {"Endpoints": "endpoints", "NodeMetrics": "nodes", "PodMetrics": "pods"}
+SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 class Kind(Struct, frozen=True):

@@ -19,6 +19,7 @@ class Record(Struct, frozen=True, kw_only=True, rename="camel"):
     gates: dict[str, bool] | None = None  # those that bear on placement and are not at their default; None if unknown
     salt: str = ""  # "" if nothing is redacted
     unreadable: dict[str, str] = {}  # kinds, each with the reason
+    has_accounts: bool = False  # the names of all ServiceAccounts
     blind_policies: tuple[str, ...] = ()  # admission policies that read a field which is redacted
 
     def as_object(self) -> Object:

@@ -4,9 +4,10 @@
 touches, apart from one pass over the nodes to match a label selector.
 """
 
+from moorage.engine.changes.applying import Apply
 from moorage.engine.changes.draining import Drain
 from moorage.engine.changes.nodes import AddNodes, Cordon, Fail, Label, NodeGroup, Restore, Taint, Uncordon
-from moorage.engine.changes.objects import Apply, Delete, Scale
+from moorage.engine.changes.objects import Delete, Scale
 from moorage.engine.changes.playing import Change, Wait, play, play_out
 
 __all__ = [

@@ -60,8 +60,8 @@ class Writer(Struct, frozen=True):
             shares[Manager("before-first-apply", "Update")] = self._share(self._compare(blank_like(old), old)[0], old)
         previous = shares.pop(me, None)
         mine = self._ownable(stated(configuration, self.layout))
-        owned = _with_parents(mine.union(*(share.paths for share in shares.values())))
-        dropped = _with_parents(previous.paths if previous else ()) - owned - _UNOWNED
+        owned = with_parents(mine.union(*(share.paths for share in shares.values())))
+        dropped = with_parents(previous.paths if previous else ()) - owned - _UNOWNED
         result: RawObject = without(merged(live, configuration, self.layout), dropped, self.layout)
         changed, removed = self._compare(live, result)
         client_side = last_applied(live) if self.name == "kubectl" else None
@@ -96,7 +96,7 @@ class Writer(Struct, frozen=True):
         return _Share(paths, raw["apiVersion"], timestamp(self.now))
 
 
-def _with_parents(paths: Iterable[Path]) -> set[Path]:
+def with_parents(paths: Iterable[Path]) -> set[Path]:
     """A field is in use while anything under it is. A list's item is so only while it is owned itself."""
     return {
         path[:end] for path in paths for end in range(1, len(path) + 1) if end == len(path) or path[end - 1][:1] == "f"
