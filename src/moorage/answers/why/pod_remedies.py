@@ -145,7 +145,7 @@ def _misspelt(blockage: Blockage) -> Iterator[Remedy]:
                 if key == k or value == v
             }
             for label in get_close_matches(f"{key}={value}", sorted(labels), 3, 0.9):
-                new_key, _, new_value = label.partition("=")
+                new_value = label.partition("=")[2]
                 if new_value == value or get_close_matches(value, [new_value], 1, 0.8):
                     yield Remedy(1, f"correct the nodeSelector {key}={value} to {label}", key, _reselecting(key, label))
                     return
