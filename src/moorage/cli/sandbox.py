@@ -150,7 +150,7 @@ def _refuse_program_among(sources: Sequence[str]) -> None:
 
 
 def _is_program(word: str) -> bool:
-    return not os.path.exists(word) and (word in ("kubectl", "helm") or shutil.which(word) is not None)
+    return not Path(word).exists() and (word in ("kubectl", "helm") or shutil.which(word) is not None)
 
 
 def _page(engine: "Engine") -> str:
