@@ -62,10 +62,6 @@ def _open_account(world: World, key: Key) -> Effects:
         yield Create(parse({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}))
 
 
-def _new_objects(_: World, changes: list[Change]) -> Iterable[Key]:
-    return [new.key for old, new in changes if old is None]
-
-
 def _is_told_to_fail(node: Object | None) -> bool:
     return node is not None and node.annotations.get(FAIL) == "true"
 

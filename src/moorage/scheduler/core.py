@@ -6,40 +6,20 @@ from typing import Any
 import numpy as np
 
 from moorage.model.effects import Bind, Decision, Unplaced
-from moorage.model.errors import Doubt, InputError, Problem
-from moorage.model.node import Node
+from moorage.model.errors import Doubt
 from moorage.model.objects import Labels, RawObject
 from moorage.model.pod import GATED_MESSAGE, Pod
 from moorage.scheduler.attempt import Attempt
-from moorage.scheduler.configuration import layouts
 from moorage.scheduler.hints import Listeners, fails_like_its_twins, frees_only_shut_room, heeded_by
+from moorage.scheduler.news import ENABLING, changes_rules, prospects
 from moorage.scheduler.placer import Placer
 from moorage.scheduler.plugin import Context, Plugin
 from moorage.scheduler.profile import PluginFactory, Profile
 from moorage.scheduler.queue import Hope, Queue
+from moorage.scheduler.setup import CONFIGURATION, build_profiles, sorter_of
 from moorage.scheduler.table import NodeTable
 from moorage.store import Change, World
 
-_CONFIGURATION = "KubeSchedulerConfiguration"
-# Kinds that rules are made from, and kinds whose change may let a parked pod in.
-_SELECTING = ("ReplicaSet", "StatefulSet", "ReplicationController")
-_ENABLING = frozenset(
-    [
-        "CSIDriver",
-        "CSINode",
-        "CSIStorageCapacity",
-        "DeviceClass",
-        "DeviceTaintRule",
-        "Namespace",
-        "PersistentVolume",
-        "PersistentVolumeClaim",
-        "PodGroup",
-        "ResourceClaim",
-        "ResourceSlice",
-        "StorageClass",
-        "VolumeAttachment",
-    ]
-)
 _LEFT, _LEFT_SHUT = (Hope.ROOM | Hope.COMPANY).value, (Hope.SHUT_ROOM | Hope.COMPANY).value
 
 
@@ -65,24 +45,8 @@ class Scheduler:
         return self._profiles
 
     def _configure(self) -> dict[str, Profile]:
-        stored = next(iter(self.world.store.all(_CONFIGURATION)), None) if self._config is None else None
-        config = stored.raw if stored else self._config or {}
-        profiles = {}
-        for layout in layouts(config, self.world.features):
-            try:
-                profile = profiles[layout.name] = Profile(self.context, layout, self._extra)
-            except ValueError as error:
-                origin, field = stored.origin if stored else None, f"{layout.path}.pluginConfig"
-                file, line = (origin.file, origin.line(field)) if origin else ("", None)
-                place: dict[str, Any] = {"file": file, "line": line, "subject": _CONFIGURATION, "field": field}
-                raise InputError(Problem(problem=str(error), fix="correct them", **place)) from None
-            for name in profile.unknown:
-                self.context.doubts[Doubt(f"plugin {name}", "it is not installed, and may place pods otherwise")] = None
-            for plugin in filter(None, map(profile.plugin, set(profile.points["queueSort"]) - {"PrioritySort"})):
-                self._sorter = plugin if type(plugin).order is not Plugin.order else self._sorter
-        for extender in () if self._extra else config.get("extenders") or ():
-            message = "it is not called, and may refuse or prefer other nodes"
-            self.context.doubts[Doubt(f"extender {extender.get('urlPrefix', '')}".strip(), message)] = None
+        profiles = build_profiles(self.context, self._config, self._extra)
+        self._sorter = sorter_of(profiles.values())
         return profiles
 
     @property
@@ -121,15 +85,15 @@ class Scheduler:
 
     def observe(self, changes: Mapping[str, list[Change]]) -> None:
         """This may be called between any two decisions."""
-        if _CONFIGURATION in changes:
+        if CONFIGURATION in changes:
             self._profiles = self._configure()
         self.context.ledger.observe(changes)
-        news = 0 if _ENABLING.isdisjoint(changes) else Hope.OBJECTS.value
+        news = 0 if ENABLING.isdisjoint(changes) else Hope.OBJECTS.value
         for old, new in changes.get("Node", ()):
-            news |= _prospects(old, new)
+            news |= prospects(old, new)
             if self._filled:
                 self.table.set_node((new or old).name, new)
-        if self._profiles and _changes_rules(changes):
+        if self._profiles and changes_rules(changes):
             for profile in self._profiles.values():
                 profile.forget_rules()
         if "Pod" in changes:
@@ -329,20 +293,3 @@ def _company_in(changes: Iterable[Change]) -> Iterable[Labels]:
 
 def _presence(pod: Pod) -> tuple[object, ...]:
     return pod.uid, pod.node, pod.labels, pod.deleted, pod.finished
-
-
-def _prospects(old: Node | None, new: Node | None) -> int:
-    if old is None or new is None:
-        return (Hope.ROOM | Hope.COMPANY).value if new is None else Hope.ANYTHING.value
-    same = old.labels == new.labels and old.allocatable == new.allocatable
-    if not same or old.declared_features != new.declared_features or old.unschedulable > new.unschedulable:
-        return Hope.ANYTHING.value
-    if old.taints == new.taints:
-        return 0
-    return Hope.COMPANY.value if set(old.taints) <= set(new.taints) else Hope.ANYTHING.value
-
-
-def _changes_rules(changes: Mapping[str, list[Change]]) -> bool:
-    if "Namespace" in changes or "DeviceClass" in changes or "Service" in changes:
-        return True
-    return any(old is None or new is None for kind in _SELECTING for old, new in changes.get(kind, ()))

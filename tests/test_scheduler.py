@@ -1,0 +1,82 @@
+"""What no single recorded case shows: versions side by side, the queue, and caches deep inside a long plan."""
+
+import copy
+import random
+
+import pytest
+from builders import container, node, pod, priority_class
+
+import moorage
+from benchmarks.workloads import build, is_pending
+from moorage.changes import applying
+
+
+@pytest.mark.parametrize(("version", "winner", "scores"), [("1.35", "n1", [93, 81]), ("1.36", "n2", [71, 78])])
+def test_the_balance_score_changed_in_136(version, winner, scores):
+    running = [pod("a", "1500m", "3Gi", nodeName="n1"), pod("b", "500m", "5Gi", nodeName="n2")]
+    placed = moorage.plan([node("n1"), node("n2"), running, pod("p", "1", "1Gi")], version, details=True).pod("p")
+    assert (placed.node, [one["NodeResourcesBalancedAllocation"] for one in placed.scores.values()]) == (winner, scores)
+
+
+@pytest.mark.parametrize(
+    ("kubelet", "version", "status"), [("v1.34.2-eks-1", "1.34", 0), ("", "1.36", 0), ("v1.31.0", "1.34", 3)]
+)
+def test_the_version_comes_from_the_sources(kubelet, version, status):
+    made = node("a")
+    made["status"]["nodeInfo"] = {"kubeletVersion": kubelet}
+    result = moorage.plan([made])
+    assert (result.kubernetes_version, result.exit_status) == (version, status)
+
+
+@pytest.mark.parametrize(
+    ("operator", "value", "outcome"),
+    [("Gt", "900", "scheduled"), ("Gt", "950", "pending"), ("Lt", "951", "scheduled"), ("Lt", "900", "pending")],
+)
+def test_tolerations_compare_numbers(operator, value, outcome):
+    sources = [
+        node("a", taints=["sla=950:NoSchedule"]),
+        pod("p", tolerations=[{"key": "sla", "operator": operator, "value": value}]),
+    ]
+    assert moorage.plan(sources, feature_gates={"TaintTolerationComparisonOperators": True}).pod("p").outcome == outcome
+
+
+def test_a_pod_needs_the_features_that_its_node_declares():
+    rule = {"action": "RestartAllContainers", "exitCodes": {"operator": "In", "values": [1]}}
+    needy, modern = pod("p", containers=[container(restartPolicy="Never", restartPolicyRules=[rule])]), node("new")
+    modern["status"]["declaredFeatures"] = ["RestartAllContainersOnContainerExits"]
+    assert "1 node(s) didn't match Pod's required features" in moorage.plan([node("old"), needy]).pod("p").message
+    assert moorage.plan([node("old"), modern, needy]).pod("p").node == "new"
+
+
+def test_the_queue_goes_by_priority_and_tries_a_pod_again_when_its_friend_comes():
+    near = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [
+        {"labelSelector": {"matchLabels": {"app": "friend"}}, "topologyKey": "kubernetes.io/hostname"}
+    ]}}  # fmt: skip
+    pods = [pod("lonely", affinity=near), pod("friend"), pod("urgent", priorityClassName="high")]
+    result = moorage.plan([node("a"), priority_class("high", 1), pods])
+    assert [(one.name, one.node) for one in result.pods] == [("urgent", "a"), ("friend", "a"), ("lonely", "a")]
+
+
+def test_a_gate_holds_a_pod_until_it_is_removed():
+    sources = [node("a"), pod("p", schedulingGates=[{"name": "example.com/wait"}])]
+    assert moorage.plan(sources).pod("p").outcome == "gated"
+    assert moorage.plan(sources, changes=[applying(pod("p"))]).pod("p").outcome == "scheduled"
+
+
+@pytest.mark.parametrize(
+    "name", ["basic", "spread", "preferred-affinity", "distinct", "fleet", "namespaces", "selectors"]
+)
+def test_each_decision_of_a_long_plan_is_the_one_made_afresh(name):
+    objects, rng = build(name, 40), random.Random(name)
+    for obj in rng.sample([obj for obj in objects if is_pending(obj)], 5):
+        obj["spec"]["containers"][0]["resources"] = rng.choice([{}, {"requests": {"cpu": "1"}}])
+    decisions = moorage.plan(objects).pods
+    pending = {(obj["metadata"]["namespace"], obj["metadata"]["name"]): obj for obj in objects if is_pending(obj)}
+    for index in rng.sample(range(len(decisions)), 12):
+        bound = [copy.deepcopy(pending[one.namespace, one.name]) for one in decisions[:index] if one.node]
+        for obj, one in zip(bound, (one for one in decisions[:index] if one.node), strict=True):
+            obj["spec"]["nodeName"] = one.node
+        ours, scenery = decisions[index], [obj for obj in objects if not is_pending(obj)]
+        afresh = moorage.plan([scenery, bound, pending[ours.namespace, ours.name]], details=True).pods[0]
+        totals = {node: sum(parts.values()) for node, parts in (afresh.scores or {afresh.node: {}}).items()}
+        assert (ours.node, totals[ours.node]) == (afresh.node, max(totals.values()))
