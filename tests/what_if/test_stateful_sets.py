@@ -92,4 +92,6 @@ def test_claims_follow_the_retention_policy(policy, after_scaling, after_deletio
 def test_claims_that_a_dump_lacks_are_doubted_when_their_pod_moves():
     cluster = Cluster(dump(Cluster([*nodes(2), STORAGE, stateful_set("db", 1, fields=CLAIMS)]), without=("pv", "pvc")))
     assert not cluster.plan().doubts
-    assert [doubt.subject for doubt in cluster.delete("pod/db-0").plan().doubts] == ["Pod default/db-0"]
+    assert [doubt.subject for doubt in cluster.delete("pod/db-0").plan().doubts] == [
+        "PersistentVolumeClaim default/data-db-0"
+    ]

@@ -58,6 +58,8 @@ class Apply(Change, frozen=True):
         for obj in objects:
             if obj.kind == "PersistentVolumeClaim" and engine.store.get(unseen_key(obj.namespace, obj.name)):
                 continue  # it exists, and its stand-in has no spec to hold this one against
+            if obj.kind == "ServiceAccount" and record and engine.store.get(obj.key):
+                continue  # a snapshot has only its name
             if hook_events(obj):
                 _make_way(engine, obj)
             wanted = redact(_authored(obj), record.salt) if record and record.salt else _authored(obj)

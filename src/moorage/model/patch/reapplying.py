@@ -11,8 +11,9 @@ from moorage.model.patch.managers import with_parents
 
 HELM_RELEASE = "meta.helm.sh/release-name"
 _RELEASE = ("f:metadata", "f:annotations", f"f:{HELM_RELEASE}")
-# helm adds these to what its templates say.
+# helm owns these although no template says them: it adds them itself, or the server does.
 _HELM_MARKS = {
+    ("f:metadata", "f:annotations", "f:deprecated.daemonset.template.generation"),
     _RELEASE,
     ("f:metadata", "f:annotations", "f:meta.helm.sh/release-namespace"),
     ("f:metadata", "f:labels", "f:app.kubernetes.io/managed-by"),
