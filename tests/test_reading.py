@@ -232,7 +232,7 @@ def test_nodes_from_a_shape():
     result = moorage.plan([], nodes=["4x8cpu,32Gi,2gpu,2zones,pool=ml,gpu=yes:NoSchedule", "500mcpu,1Gi"])
     assert [(use.name, use.zone, use.pool) for use in result.nodes][3:] == [
         ("node-4", "zone-b", "ml"),
-        ("node-5", "", ""),
+        ("node-5", "zone-a", ""),
     ]
     assert (result.nodes[0].allocatable["nvidia.com/gpu"], result.nodes[0].taints) == (2, ("gpu=yes:NoSchedule",))
 
