@@ -170,3 +170,8 @@ def test_a_printed_command_works_on_a_real_server(obj):
         subprocess.run(command, shell=True, env=environment, check=True)
         spec = plane.call("GET", plane.path(obj))["spec"]
     assert spec.get("template", {"spec": spec})["spec"]["containers"][0]["resources"]["requests"] == {"cpu": "4"}
+
+
+def test_a_pod_that_was_evicted_can_still_be_asked_about():
+    answer = moorage.why([node("a"), pod("p", nodeName="a")], "pod/p", changes=[Drain("a", force=True)])
+    assert answer.explanations[0].causes == ["no controller replaces it, and a is being drained"]

@@ -1,6 +1,7 @@
 """From a target, or from all that is stuck, to explanations."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, Unpack
 
 from moorage.answers import recorded
@@ -16,7 +17,7 @@ from moorage.answers.why.values import Explanation, Why
 from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Rejected
 from moorage.engine.changes.finding import find_object
-from moorage.model.effects import Unplaced
+from moorage.model.effects import Delete, Evict, Unplaced
 from moorage.model.errors import InputError, Problem
 from moorage.model.kinds import named
 from moorage.model.objects import Key, Object, condition_of
@@ -74,9 +75,12 @@ class Inquiry:
     def _find(self, target: str, namespace: str) -> Object:
         word, *path = target.split("/")
         kind, home = named(word), path[0] if len(path) == 2 else namespace
-        for obj in (_object(action) for actions in self._waiting.values() for action in actions):
+        store, steps = self._engine.store, (step.action for step in reversed(self._engine.steps))
+        left = (one.obj if isinstance(one, Delete) else one.pod for one in steps if isinstance(one, Delete | Evict))
+        gone = (obj for obj in left if store.get(obj.key) is None)
+        for obj in chain((_object(action) for actions in self._waiting.values() for action in actions), gone):
             if kind and (obj.kind, [obj.name]) == (kind.name, path[-1:]) and home in ("", obj.namespace):
-                return obj  # what admission refused is not in the store
+                return obj  # what was refused or deleted is not in the store
         return find_object("why", self._engine.store, target, namespace)
 
     def _stuck(self, key: Key, target: Object | None) -> Explanation:
@@ -133,6 +137,11 @@ class Inquiry:
             yield _unanswered(title_of(key), pod)
 
     def _placed(self, obj: Object) -> Iterator[Explanation]:
+        if self._engine.store.get(obj.key) is None:
+            yield Explanation(
+                subject=obj.title, outcome="gone", causes=["it was deleted: moorage plan shows when and why"]
+            )
+            return
         top = self._workload_of(obj)
         pods = [obj] if isinstance(obj, Pod) else self._workload_of.pods().get(top, [])
         pods = pods if top == obj.key or isinstance(obj, Pod) else self._engine.store.owned_by("Pod", obj)
