@@ -33,12 +33,24 @@ def fixed(case: Object, fix) -> list[Object]:
             objects.append(obj)
         elif edit.verb != "delete":
             stored = obj if edit.verb == "edit" else cluster.engine.store.find(edit.kind, edit.name, edit.namespace).raw
-            objects.append(
-                jsonpatch.apply_patch(stored, edit.patch) | {"metadata": obj["metadata"]}
-                if not any(step["path"].startswith("/metadata") for step in edit.patch)
-                else jsonpatch.apply_patch(obj, edit.patch)
-            )
+            patched = jsonpatch.apply_patch(stored, edit.patch)
+            patched["metadata"] = obj["metadata"] | {"labels": patched["metadata"].get("labels")}
+            objects += provisioned(patched, case["objects"]) if edit.kind == "PersistentVolumeClaim" else [patched]
     return objects
+
+
+def provisioned(claim: Object, objects: list[Object]) -> list[Object]:
+    """No provisioner runs beside the real control plane, so this does its work for a class that binds at once."""
+    spec, name = claim["spec"], f"for-{claim['metadata']['name']}"
+    kind = next(o for o in objects if o["kind"] == "StorageClass" and o["metadata"]["name"] == spec["storageClassName"])
+    if kind.get("volumeBindingMode") == "WaitForFirstConsumer":
+        return [claim]
+    volume = {field: spec[field] for field in ("accessModes", "storageClassName")}
+    volume |= {"capacity": spec["resources"]["requests"], "csi": {"driver": kind["provisioner"], "volumeHandle": name}}
+    volume["claimRef"] = {field: claim["metadata"][field] for field in ("namespace", "name")}
+    metadata = claim["metadata"] | {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+    bound = claim | {"metadata": metadata, "spec": spec | {"volumeName": name}, "status": {"phase": "Bound"}}
+    return [{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume}, bound]
 
 
 def unconfirmed(cases: list[Object]) -> list[str]:
