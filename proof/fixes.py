@@ -50,7 +50,8 @@ def provisioned(claim: Object, objects: list[Object]) -> list[Object]:
     volume["claimRef"] = {field: claim["metadata"][field] for field in ("namespace", "name")}
     metadata = claim["metadata"] | {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
     bound = claim | {"metadata": metadata, "spec": spec | {"volumeName": name}, "status": {"phase": "Bound"}}
-    return [{"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume}, bound]
+    made = {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": volume}
+    return [made | {"status": {"phase": "Bound"}}, bound]
 
 
 def unconfirmed(cases: list[Object]) -> list[str]:

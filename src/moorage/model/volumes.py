@@ -50,11 +50,11 @@ class Traits(Struct, frozen=True, gc=False):
     block: bool
     attributes_class: str
 
+    def is_like(self, other: "Traits") -> bool:
+        return (self.block, self.attributes_class) == (other.block, other.attributes_class)
+
     def serve(self, wanted: "Traits") -> bool:
-        return self.modes >= wanted.modes and (self.block, self.attributes_class) == (
-            wanted.block,
-            wanted.attributes_class,
-        )
+        return self.modes >= wanted.modes and self.is_like(wanted)
 
 
 class Volume(Struct, gc=False):

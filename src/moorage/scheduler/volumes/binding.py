@@ -98,7 +98,9 @@ class _Binding(Rule):
             own = [
                 one
                 for one in shelves.promised.get(obj.key, {}).values()
-                if (volume := one.view(volume_of)).is_for(obj) and volume.size >= claim.size
+                if (volume := one.view(volume_of)).is_for(obj)
+                and volume.size >= claim.size
+                and volume.traits.is_like(claim.traits)
             ]
             if claim.selected_node:
                 match, elsewhere = _Match(obj, [], nothing), ~table.named([claim.selected_node])
