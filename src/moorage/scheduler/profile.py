@@ -93,7 +93,7 @@ class Profile:
         self._for_devices = [name for name in named if _MODULES.get(name) == "devices"]
         self._plans: dict[Hashable, Plan | Unschedulable] = {}
         self._rankings: dict[Hashable, Ranking] = {}
-        self._bases: dict[tuple[str, ...], Basis] = {}
+        self._bases: dict[Hashable, Basis] = {}
         self._asked_before: set[Hashable] = set()
         self._stamp: Hashable = None
 
@@ -177,8 +177,8 @@ class Profile:
         ranking = self._rankings.get(key)
         if ranking is None:
             asked = tuple([resource for resource, amount in demand.requests.items() if amount])
-            basis = self._bases.get(asked) or self._basis(asked)
-            ranking = Ranking(basis, pod)
+            basis = self._bases.get((asked, demand.padded)) or self._basis(asked, demand.padded)
+            ranking = Ranking(basis, demand)
             if not basis.volatile:
                 # Keeping one that never serves again would only push warm memory out of the processor's cache.
                 if key in self._asked_before:
@@ -190,16 +190,17 @@ class Profile:
                 self._asked_before.add(key)
         return ranking
 
-    def _basis(self, asked: tuple[str, ...]) -> Basis:
+    def _basis(self, asked: tuple[str, ...], padded: bool) -> Basis:
         fit = cast(NodeResourcesFit, self._plugins.get(_FIT))
         balancer = cast(NodeResourcesBalancedAllocation, self._plugins.get(_BALANCE))
         basis = Basis(
             self.context,
             asked,
+            padded,
             fit if _FIT in self.filters else None,
             (fit, self.weights[_FIT]) if _FIT in self.weights else None,
             (balancer, self.weights[_BALANCE]) if _BALANCE in self.weights else None,
         )
         if not basis.volatile:
-            self._bases[asked] = basis
+            self._bases[asked, padded] = basis
         return basis

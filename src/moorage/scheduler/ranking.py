@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from moorage.model.pod import Pod
+from moorage.model.demand import Demand
 from moorage.scheduler.arrays import EXCLUDED, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context
 from moorage.scheduler.plugins.resources import (
@@ -26,78 +27,97 @@ from moorage.scheduler.table import HELD
 
 _ROWS_FOR_A_PASS = 400  # scoring one row alone costs about as much as this many in a pass over all
 _EVERY_ROW = ()
+_HELD_CPU, _HELD_MEMORY = HELD["cpu"], HELD["memory"]
 _NEUTRAL = 1.5 * MAX_SCORE  # halved, the relative score of a pod that leaves the balance as it is
 
 
+class Columns(NamedTuple):
+    """Arrays, or cells for one row. An int names one of `loads`, each of which is summed with the pod only once."""
+
+    loads: list[Any]
+    scored: tuple[list[tuple[int, Any, Any]], Any, Any]  # as `NodeResourcesFit.score` takes them
+    balanced: list[tuple[int, Any]]  # with allocatable
+    present: list[Any] | None  # which nodes have each of those, unless all do
+    balance: Any  # without the pod, less _NEUTRAL
+    limits: list[tuple[int, Any]]
+
+
 class Basis:
-    """The columns for pods that ask for the same resources, in any amounts: as arrays, and as cells for one row."""
+    """What pods share that ask for the same resources, in any amounts. `padded` if they score by other amounts."""
 
     def __init__(
         self,
         context: Context,
         asked: Sequence[str],
+        padded: bool,
         fit: NodeResourcesFit | None,
         scorer: tuple[NodeResourcesFit, int] | None,
         balancer: tuple[NodeResourcesBalancedAllocation, int] | None,
     ) -> None:
         self.context, self.table, self.volatile = context, context.table, False
         table, alive = context.table, context.table.alive
-        self.scorer: NodeResourcesFit | None = scorer[0] if scorer else None
-        self.fit_weight = scorer[1] if scorer else 0
         plugin, self.balance_weight = balancer or (None, 0)
         # A scalar resource counts only for pods that ask for it.
         scored = {r: w for r, w in scorer[0].weights.items() if r in CORE_RESOURCES or r in asked} if scorer else {}
-        self.scored = list(scored)
-        self.balanced = [r for r in plugin.resources if r in CORE_RESOURCES or r in asked] if plugin else []
-        if not any(resource in asked for resource in self.balanced):
+        self.scorer: NodeResourcesFit | None = scorer[0] if scorer and scored else None
+        self.fit_weight = scorer[1] if scorer else 0
+        balanced = [r for r in plugin.resources if r in CORE_RESOURCES or r in asked] if plugin else []
+        if not any(resource in asked for resource in balanced):
             self.balance_weight = 0
         self.relative = bool(plugin and plugin.relative and self.balance_weight)
-        self.limits = None if fit is None else fit.limits(asked)
-        # Whether the filter already keeps every share that is scored within the node's allocatable.
-        self.bounded = {*scored, *self.balanced} <= set(self.limits or ()) and not (
-            self.scorer and self.scorer.strategy == "RequestedToCapacityRatio"
-        )
+        self.limits = {} if fit is None else fit.limits(asked)
         self.fewest_pods = float(table.allocatable("pods").min(initial=np.inf))
         # The fewer distinct arrays a pass reads, the more of them stay in the processor's cache.
-        held = HELD if table.has_stand_ins else {}
-        parts = [self._columns(resource, held.get(resource, resource)) for resource in scored]
+        self.loads: dict[tuple[str, bool], tuple[int, Numbers]] = {}  # by the request to add, and whether devices count
+        held = HELD if padded or table.has_stand_ins else {}
+        parts = [self._share(resource, held.get(resource, resource)) for resource in scored]
         weights = [present * weight for (_, _, present), weight in zip(parts, scored.values(), strict=True)]
         total = sum(weights, np.zeros(len(table)))
-        even = [self._columns(resource, resource) for resource in self.balanced]
-        self.arrays: tuple[Any, ...] = (
+        even = [self._share(resource, resource) for resource in balanced]
+        # The limit on pods mostly cannot bind, so it comes last, where a pass can leave it out.
+        limits = [(self._load(r, table.used(r)), self.limits[r]) for r in sorted(self.limits, key="pods".__eq__)]
+        self.arrays = Columns(
+            [used for _, used in self.loads.values()],
             (
                 [(*part[:2], None if (w[alive] == 1).all() else w) for part, w in zip(parts, weights, strict=True)],
                 float(total[0]) if len(total) and 0 < total.min() == total.max() else np.maximum(total, 1),
-                np.where(total > 0, float(MAX_SCORE), 0),  # the score of an empty node
+                np.where(total > 0, float(MAX_SCORE), 0),
             ),
-            [(used, allocatable) for used, allocatable, _ in even],
+            [(load, allocatable) for load, allocatable, _ in even],
             None if all(present[alive].all() for _, _, present in even) else [present for _, _, present in even],
-            np.zeros(len(table)),  # the balance without the pod, less _NEUTRAL
-            [(table.used(resource), limit) for resource, limit in (self.limits or {}).items()],
+            np.zeros(len(table)),
+            limits,
         )
-        self.cells = _cells(self.arrays)
+        self.cells = Columns(*map(_cells, self.arrays))
+        # If the filter checks every load, no share of a node with room can pass its bound.
+        unbounded = len(limits) == len(self.loads) and not (scorer and scorer[0].strategy == "RequestedToCapacityRatio")
+        self.all_rows = ALL_ROWS_UNBOUNDED if unbounded else ALL_ROWS
         self.most_touched = 4 + len(table) // _ROWS_FOR_A_PASS
-        self._nothing, self._clock = [0.0] * len(self.balanced), -1
+        self._clock = -1
 
-    def _columns(self, resource: str, used_as: str) -> tuple[Numbers, Numbers, Numbers]:
-        """Use, allocatable (infinite where there is none), and 1 where there is some."""
+    def _load(self, request: str, used: Numbers, of_devices: bool = False) -> int:
+        return self.loads.setdefault((request, of_devices), (len(self.loads), used))[0]
+
+    def _share(self, resource: str, used_as: str) -> tuple[int, Numbers, Numbers]:
+        """Its load, allocatable (infinite where there is none), and 1 where there is some."""
         used, allocatable = self.table.used(used_as), self.table.allocatable(resource)
-        if device_backed(self.context, resource):
+        if of_devices := device_backed(self.context, resource):
             from moorage.scheduler.devices import totals
 
             self.volatile = True  # the table's log does not tell when devices change
             devices, taken = totals(self.context, resource)
             used, allocatable = np.where(allocatable > 0, used, taken), np.where(allocatable > 0, allocatable, devices)
         present = allocatable > 0
-        return used, allocatable if present.all() else np.where(present, allocatable, np.inf), present.astype(float)
+        allocatable = allocatable if present.all() else np.where(present, allocatable, np.inf)
+        return self._load(used_as, used, of_devices), allocatable, present.astype(float)
 
     def refresh_balance(self, clock: int) -> None:
-        touched = self.table.touched_since(self._clock)
+        touched, arrays, cells = self.table.touched_since(self._clock), self.arrays, self.cells
         if touched is None or len(touched) > self.most_touched:
-            self.arrays[3][:] = _balance_with(ALL_ROWS, self.arrays, _EVERY_ROW, self._nothing) - _NEUTRAL
+            arrays.balance[:] = _balance_with(ALL_ROWS, arrays, _EVERY_ROW, arrays.loads) - _NEUTRAL
         else:
             for row in touched:
-                self.cells[3][row] = _balance_with(ONE_ROW, self.cells, row, self._nothing) - _NEUTRAL
+                cells.balance[row] = _balance_with(ONE_ROW, cells, row, [used[row] for used in cells.loads]) - _NEUTRAL
         self._clock = clock
 
 
@@ -108,29 +128,28 @@ def _cells(nested: Any) -> Any:
 
 
 class Ranking:
-    def __init__(self, basis: Basis, pod: Pod) -> None:
-        self._basis, demand = basis, pod.shape.demand
-        requests = self._requests = demand.requests
-        self._padded = demand.padded
-        padded = requests | {"cpu": demand.scored[0], "memory": demand.scored[1], "pods": 1}
-        self._scored = [float(padded.get(resource, 0)) for resource in basis.scored]
-        self._balanced = [float(requests.get(resource, 0)) for resource in basis.balanced]
-        self._needed = [float(requests.get(resource, 1)) for resource in basis.limits or ()]
+    def __init__(self, basis: Basis, demand: Demand) -> None:
+        self._basis = basis
+        asked = self._asked = {
+            **demand.requests,
+            _HELD_CPU: demand.scored[0],
+            _HELD_MEMORY: demand.scored[1],
+            "pods": 1,
+        }
+        self._requests = [float(asked.get(name, 0)) for name, _ in basis.loads]
         self._value: Any = None
         self._clock = -1
 
     @cached_property
     def fit(self) -> Fit | None:
         limits = self._basis.limits
-        return (
-            Fit(self._basis.table, {name: self._requests.get(name, 1) for name in limits}, limits) if limits else None
-        )
+        return Fit(self._basis.table, {name: self._asked[name] for name in limits}, limits) if limits else None
 
     def value(self) -> Numbers:
         """Each node's weighted scores, or EXCLUDED if it has no room. Don't write to it."""
         basis = self._basis
-        table, value = basis.table, self._value
-        touched, clock = table.touched_since(self._clock), table.clock
+        value: Numbers = self._value
+        touched, clock = basis.table.touched_since(self._clock), basis.table.clock
         if basis.relative:
             basis.refresh_balance(clock)
         if touched is None or len(touched) > basis.most_touched:
@@ -138,60 +157,61 @@ class Ranking:
         else:
             cells = basis.cells
             for row in touched:
-                for (used, limit), request in zip(cells[4], self._needed):  # noqa: B905
-                    if overflows(used[row], request, limit[row]):
+                loads = [used[row] + request for used, request in zip(cells.loads, self._requests)]  # noqa: B905
+                for load, limit in cells.limits:
+                    if overflows(loads[load], limit[row]):
                         value[row] = EXCLUDED
                         break
                 else:
-                    value[row] = self._fit_score(ONE_ROW, cells, row) + self._balance_score(ONE_ROW, cells, row)
+                    value[row] = self._fit_score(ONE_ROW, cells, row, loads) + self._balance_score(
+                        ONE_ROW, cells, row, loads
+                    )
         self._clock = clock
-        return value  # type: ignore[no-any-return]
+        return value
 
     def _all_rows(self) -> Numbers:
         basis, arrays, full = self._basis, self._basis.arrays, None
-        bounded = basis.bounded and not (self._padded or basis.table.has_stand_ins or basis.volatile)
-        how = ALL_ROWS_UNBOUNDED if bounded else ALL_ROWS
-        value = self._fit_score(how, arrays, _EVERY_ROW) if self._scored else np.zeros(len(basis.table))
-        value += self._balance_score(how, arrays, _EVERY_ROW)
-        first = basis.table.most_pods < basis.fewest_pods  # the limit on pods comes first, and mostly cannot bind
-        for (used, limit), request in zip(arrays[4][first:], self._needed[first:], strict=True):
-            short = overflows(used, request, limit)
+        end = -1 if arrays.limits and basis.table.most_pods < basis.fewest_pods else None
+        loads = list(map(add, arrays.loads[:end], self._requests))
+        value: Numbers = (
+            self._fit_score(basis.all_rows, arrays, _EVERY_ROW, loads) if basis.scorer else np.zeros(len(basis.table))
+        )
+        value += self._balance_score(basis.all_rows, arrays, _EVERY_ROW, loads)
+        for load, limit in arrays.limits[:end]:
+            short = overflows(loads[load], limit)
             full = short if full is None else full | short
         if full is not None and np.count_nonzero(full):
             np.putmask(value, full, EXCLUDED)
-        return value  # type: ignore[no-any-return]
+        return value
 
     def breakdown(self) -> dict[str, Any]:
         """The weighted scores that `value` summed, by plugin."""
         arrays = self._basis.arrays
+        loads = list(map(add, arrays.loads, self._requests))
         return {
-            "NodeResourcesFit": self._fit_score(ALL_ROWS, arrays, _EVERY_ROW),
-            "NodeResourcesBalancedAllocation": self._balance_score(ALL_ROWS, arrays, _EVERY_ROW),
+            "NodeResourcesFit": self._fit_score(ALL_ROWS, arrays, _EVERY_ROW, loads),
+            "NodeResourcesBalancedAllocation": self._balance_score(ALL_ROWS, arrays, _EVERY_ROW, loads),
         }
 
-    def _fit_score(self, how: Arithmetic, columns: tuple[Any, ...], at: Any) -> Any:
+    def _fit_score(self, how: Arithmetic, columns: Columns, at: Any, loads: list[Any]) -> Any:
         basis = self._basis
-        if basis.scorer is None or not self._scored:
+        if basis.scorer is None:
             return 0
-        score = basis.scorer.score(how, columns[0], self._scored, at)
+        score = basis.scorer.score(how, columns.scored, loads, at)
         return score if basis.fit_weight == 1 else score * basis.fit_weight
 
-    def _balance_score(self, how: Arithmetic, columns: tuple[Any, ...], at: Any) -> Any:
+    def _balance_score(self, how: Arithmetic, columns: Columns, at: Any, loads: list[Any]) -> Any:
         basis = self._basis
         if not basis.balance_weight:
             return 0
-        score = _balance_with(how, columns, at, self._balanced)
+        score = _balance_with(how, columns, at, loads)
         if basis.relative:
-            score -= columns[3][at]
+            score -= columns.balance[at]
             score *= 0.5
             score = how.floor(score)
         return score if basis.balance_weight == 1 else score * basis.balance_weight
 
 
-def _balance_with(how: Arithmetic, columns: tuple[Any, ...], at: Any, requests: Sequence[float]) -> Any:
-    shares = []
-    for (used, allocatable), request in zip(columns[1], requests):  # noqa: B905
-        share = used[at] + request
-        share /= allocatable[at]
-        shares.append(how.at_most(share, 1.0))
-    return balance(how, shares, columns[2] and [present[at] for present in columns[2]])
+def _balance_with(how: Arithmetic, columns: Columns, at: Any, loads: list[Any]) -> Any:
+    shares = [how.at_most(loads[load] / allocatable[at], 1.0) for load, allocatable in columns.balanced]
+    return balance(how, shares, columns.present and [present[at] for present in columns.present])

@@ -59,8 +59,8 @@ ALL_ROWS = Arithmetic(
 ALL_ROWS_UNBOUNDED = replace(ALL_ROWS, at_most=lambda values, _: values)
 
 
-def overflows(used: Any, request: float, allocatable: Any) -> Any:
-    return used + request > allocatable
+def overflows(load: Any, allocatable: Any) -> Any:
+    return load > allocatable
 
 
 def device_backed(context: Context, resource: str) -> bool:
@@ -90,9 +90,9 @@ class Fit(Rule):
             used = view.adjusted(self._table.used(resource), resource, _WEIGHTS[resource])
             limit = view.pick(self.limits[resource])
             if resource == "pods":
-                yield Refused("Too many pods", overflows(used, 1, limit), True, resource)
+                yield Refused("Too many pods", overflows(used + 1, limit), True, resource)
             else:
-                yield Refused(f"Insufficient {resource}", overflows(used, request, limit), limit >= request, resource)
+                yield Refused(f"Insufficient {resource}", overflows(used + request, limit), limit >= request, resource)
 
     def explain(self, refused: Refused, row: int) -> Detail:
         resource, table = refused.subject, self._table
@@ -172,13 +172,14 @@ class NodeResourcesFit(Plugin):
     def _ignores(self, resource: str) -> bool:
         return is_extended(resource) and (resource in self._ignored or resource.split("/")[0] in self._ignored_groups)
 
-    def score(self, how: Arithmetic, columns: tuple[Any, ...], requests: Iterable[float], at: Any) -> Any:
-        """`columns` are those of `Ranking`."""
+    def score(self, how: Arithmetic, columns: tuple[Any, ...], loads: Sequence[Any], at: Any) -> Any:
+        """`columns` has each resource's place in `loads`, allocatable and weight (None if all are 1); then the sum of
+        the weights, and the score of an empty node.
+        """
         parts, weight, full = columns
         strategy, total, counted = self.strategy, None, 0
-        for (used, allocatable, share), request in zip(parts, requests):  # noqa: B905
-            score = used[at] + request
-            score *= _PERCENT
+        for load, allocatable, share in parts:
+            score = loads[load] * _PERCENT
             score /= allocatable[at]
             # LeastAllocated rounds the free share down, so the used one rounds up.
             score = (how.ceil if strategy == "LeastAllocated" else how.floor)(how.at_most(score, _PERCENT))
