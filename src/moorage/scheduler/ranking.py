@@ -66,7 +66,6 @@ class Basis:
             self.balance_weight = 0
         self.relative = bool(plugin and plugin.relative and self.balance_weight)
         self.limits = {} if fit is None else fit.limits(asked)
-        self.fewest_pods = float(table.allocatable("pods").min(initial=np.inf))
         # The fewer distinct arrays a pass reads, the more of them stay in the processor's cache.
         self.loads: dict[tuple[str, bool], tuple[int, Numbers]] = {}  # by the request to add, and whether devices count
         held = HELD if padded or table.has_stand_ins else {}
@@ -74,8 +73,8 @@ class Basis:
         weights = [present * weight for (_, _, present), weight in zip(parts, scored.values(), strict=True)]
         total = sum(weights, np.zeros(len(table)))
         even = [self._share(resource, resource) for resource in balanced]
-        # The limit on pods mostly cannot bind, so it comes last, where a pass can leave it out.
-        limits = [(self._load(r, table.used(r)), self.limits[r]) for r in sorted(self.limits, key="pods".__eq__)]
+        self.scored_loads = len(self.loads)  # those after them serve only the filter
+        limits = [(self._load(resource, table.used(resource)), limit) for resource, limit in self.limits.items()]
         self.arrays = Columns(
             [used for _, used in self.loads.values()],
             (
@@ -93,7 +92,8 @@ class Basis:
         unbounded = len(limits) == len(self.loads) and not (scorer and scorer[0].strategy == "RequestedToCapacityRatio")
         self.all_rows = ALL_ROWS_UNBOUNDED if unbounded else ALL_ROWS
         self.most_touched = 4 + len(table) // _ROWS_FOR_A_PASS
-        self._clock = -1
+        self._clock = self._room_clock = -1
+        self._least_room = [np.inf] * len(self.loads)  # no node has less
 
     def _load(self, request: str, used: Numbers, of_devices: bool = False) -> int:
         return self.loads.setdefault((request, of_devices), (len(self.loads), used))[0]
@@ -119,6 +119,21 @@ class Basis:
             for row in touched:
                 cells.balance[row] = _balance_with(ONE_ROW, cells, row, [used[row] for used in cells.loads]) - _NEUTRAL
         self._clock = clock
+
+    def tight_limits(self, requests: list[float], clock: int) -> list[tuple[int, Numbers]]:
+        """The limits that these requests may pass on some node. Most cannot, until a cluster fills."""
+        touched, least, limits = self.table.touched_since(self._room_clock), self._least_room, self.arrays.limits
+        if touched is None or len(touched) > self.most_touched:
+            for load, limit in limits:
+                least[load] = float((limit - self.arrays.loads[load]).min(initial=np.inf))
+        else:
+            used = self.cells.loads
+            for row in touched:
+                for load, limit in self.cells.limits:
+                    if (room := limit[row] - used[load][row]) < least[load]:
+                        least[load] = room
+        self._room_clock = clock
+        return [pair for pair in limits if requests[pair[0]] > least[pair[0]]]
 
 
 def _cells(nested: Any) -> Any:
@@ -153,7 +168,7 @@ class Ranking:
         if basis.relative:
             basis.refresh_balance(clock)
         if touched is None or len(touched) > basis.most_touched:
-            value = self._value = self._all_rows()
+            value = self._value = self._all_rows(clock)
         else:
             cells = basis.cells
             for row in touched:
@@ -169,16 +184,15 @@ class Ranking:
         self._clock = clock
         return value
 
-    def _all_rows(self) -> Numbers:
-        basis, arrays, full = self._basis, self._basis.arrays, None
-        end = -1 if arrays.limits and basis.table.most_pods < basis.fewest_pods else None
-        loads = list(map(add, arrays.loads[:end], self._requests))
+    def _all_rows(self, clock: int) -> Numbers:
+        basis, arrays, requests, full = self._basis, self._basis.arrays, self._requests, None
+        loads = list(map(add, arrays.loads[: basis.scored_loads], requests))
         value: Numbers = (
             self._fit_score(basis.all_rows, arrays, _EVERY_ROW, loads) if basis.scorer else np.zeros(len(basis.table))
         )
         value += self._balance_score(basis.all_rows, arrays, _EVERY_ROW, loads)
-        for load, limit in arrays.limits[:end]:
-            short = overflows(loads[load], limit)
+        for load, limit in basis.tight_limits(requests, clock):
+            short = overflows(loads[load] if load < len(loads) else arrays.loads[load] + requests[load], limit)
             full = short if full is None else full | short
         if full is not None and np.count_nonzero(full):
             np.putmask(value, full, EXCLUDED)

@@ -39,7 +39,6 @@ class NodeTable:
         self.nominees: dict[int, dict[Key, Pod]] = {}
         self.priorities: dict[int, int] = {}  # how many placed pods have each
         self.count = 0  # of nodes that exist
-        self.most_pods = 0  # that any node has ever had
         self.epoch = 0
         self.has_pod_terms = False
         self.has_stand_ins = False  # until then, what is HELD equals what is used
@@ -305,9 +304,7 @@ class NodeTable:
             self.new_epoch()
         cells[" cpu"][row] += sign * cpu
         cells[" memory"][row] += sign * memory
-        count = cells["pods"][row] = len(self.pods[row])
-        if count > self.most_pods:
-            self.most_pods = count
+        cells["pods"][row] = len(self.pods[row])
         self.priorities[shape.priority] = self.priorities.get(shape.priority, 0) + sign
         if shape.rules.pod_terms:
             self.has_pod_terms = True

@@ -196,7 +196,10 @@ class NodeResourcesFit(Plugin):
         if strategy == "RequestedToCapacityRatio":
             return how.floor(total / (counted + (counted == 0)) + 0.5)
         uniform = type(weight) is float
-        total /= weight if uniform else weight[at]
+        if uniform and weight == 2:
+            total *= 0.5  # as exact as dividing, and faster
+        else:
+            total /= weight if uniform else weight[at]
         if strategy == "MostAllocated":
             return how.floor(total)
         return (_PERCENT if uniform else full[at]) - how.ceil(total)
@@ -216,8 +219,9 @@ def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -
     """100 if a node's resources are equally used. `present` tells which it has, unless every node has all."""
     if len(shares) == 2:
         shares[0] -= shares[1]
-        deviation = how.size(shares[0])
-        deviation *= -0.5 if present is None else -0.5 * present[0] * present[1]
+        twice = how.size(shares[0])  # the standard deviation, doubled
+        if present is not None:
+            twice *= present[0] * present[1]
     else:
         present = present or [1.0] * len(shares)
         count = sum(present)
@@ -228,7 +232,7 @@ def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -
         gap, seen = 0, 0
         for share, there in zip(shares, present, strict=True):
             gap, seen = gap + share * (1 - 2 * seen), seen + there
-        deviation = -(how.sqrt(squares / divisor) * (count != 2) + abs(gap) / 2 * (count == 2))
-    deviation += 1.0
-    deviation *= _PERCENT
-    return how.floor(deviation)
+        twice = how.sqrt(squares / divisor) * 2 * (count != 2) + abs(gap) * (count == 2)
+    twice -= 2.0
+    twice *= -_PERCENT / 2
+    return how.floor(twice)
