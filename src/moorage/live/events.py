@@ -19,7 +19,8 @@ _EVENTS = Resource("Event", "events.k8s.io/v1", "events")
 _ACTIONS = {"Scheduled": "Binding", "Preempted": "Preempting"}
 # We don't read the reply, so ask for the form that costs the server least.
 _ANY_REPLY = "application/vnd.kubernetes.protobuf, application/json"
-_SENDERS = 16
+# In a burst the API server is the limit, so events get few of the calls, until they are too far behind the binds.
+_SENDERS, _SPARE_SENDERS, _FAR_BEHIND = 8, 40, 4000
 _MOST_WAITING = _MOST_SERIES = 20_000
 _SERIES_INTERVAL = 60.0  # the least time between two updates of one series
 _SERIES_ENDS = 360.0  # after so long without a repeat, as upstream's
@@ -47,6 +48,8 @@ class Recorder:
         self._queue: asyncio.Queue[_Entry] = asyncio.Queue(_MOST_WAITING)
         self._series: OrderedDict[tuple[str, str, str], _Entry] = OrderedDict()
         self._serial = 0
+        self._tolerated = _FAR_BEHIND
+        self._behind = asyncio.Event()
 
     def record(self, event: Event, related: Object | None = None) -> None:
         identity = event.obj.uid, event.reason, event.message
@@ -65,8 +68,8 @@ class Recorder:
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as senders:
-            for _ in range(_SENDERS):
-                senders.create_task(self._send_all())
+            for number in range(_SENDERS + _SPARE_SENDERS):
+                senders.create_task(self._send_all(spare=number >= _SENDERS))
             while True:
                 await asyncio.sleep(_SERIES_INTERVAL)
                 for identity, entry in list(self._series.items()):
@@ -76,6 +79,8 @@ class Recorder:
                         del self._series[identity]
 
     async def drain(self) -> None:
+        self._tolerated = 0
+        self._behind.set()
         await self._queue.join()
 
     def _entry(self, event: Event, related: Object | None) -> _Entry:
@@ -103,9 +108,14 @@ class Recorder:
         elif not entry.queued:
             entry.queued = True
             self._queue.put_nowait(entry)
+            if self._queue.qsize() > self._tolerated:
+                self._behind.set()
 
-    async def _send_all(self) -> None:
+    async def _send_all(self, spare: bool) -> None:
         while True:
+            while spare and self._queue.qsize() <= self._tolerated:
+                self._behind.clear()
+                await self._behind.wait()
             entry = await self._queue.get()
             for _ in range(_ATTEMPTS):
                 with suppress(Unreachable):

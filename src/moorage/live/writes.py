@@ -18,7 +18,7 @@ from moorage.live.mirror import Mirror
 from moorage.model.errors import Refusal
 from moorage.model.objects import Object, RawObject
 
-_CALLS_AT_ONCE = 16
+_CALLS_AT_ONCE = 32
 _AMPLE_BACKLOG = 64
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 8.0
 _SERVER_ERRORS = 3  # then we take the error for lasting, as that of a broken webhook is
