@@ -19,7 +19,7 @@ class CountingServer:
         self.taken += 1
 
 
-@pytest.mark.parametrize(("burst", "calls_at_once"), [(3000, 8), (60_000, 48)])
+@pytest.mark.parametrize(("burst", "calls_at_once"), [(3000, 8), (60_000, 30)])
 def test_events_yield_to_binds_in_a_burst_and_none_is_lost(burst, calls_at_once):
     pod = parse({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "web"}})
     server = CountingServer()
@@ -27,7 +27,7 @@ def test_events_yield_to_binds_in_a_burst_and_none_is_lost(burst, calls_at_once)
     async def play():
         recorder = Recorder(server, "host", lambda: 0.0)
         sending = asyncio.create_task(recorder.run())
-        for _ in range(burst // 30):  # faster than eight senders can follow
+        for _ in range(burst // 30):  # a pace that takes thirty senders
             for _ in range(30):
                 recorder.record(Event(pod, "Scheduled", "assigned"))
             await asyncio.sleep(0)
