@@ -1,7 +1,7 @@
 """The objects that workloads are made of."""
 
 from proof.controlplane import Object
-from proof.generate.case import HOST, ZONE, new
+from proof.generate.case import DRA, DRIVER, HOST, ZONE, new
 
 
 def node(name: str, cpu: str = "4", memory: str = "32Gi", gpus: int = 0, **labels: str) -> Object:
@@ -18,6 +18,13 @@ def pod(name: str, app: str, cpu: str = "100m", memory: str = "500Mi", gpus: int
     made = new("v1", "Pod", name, "default", spec={"containers": [container], **spec})
     made["metadata"]["labels"] = {"app": app}
     return made
+
+
+def gpu_slice(node_name: str, count: int, **device: object) -> Object:
+    pool = {"name": node_name, "generation": 1, "resourceSliceCount": 1}
+    devices = [{"name": f"gpu-{number}", **device} for number in range(count)]
+    spec = {"driver": DRIVER, "nodeName": node_name, "pool": pool, "devices": devices}
+    return new(DRA, "ResourceSlice", node_name, spec=spec)
 
 
 def near(app: str, key: str) -> Object:

@@ -99,11 +99,12 @@ def latencies(kubeconfig: Path) -> dict[str, float]:
     """Milliseconds. Each is a median, but for the first list, which fills the caches."""
     client, watcher, serial = Connection(kubeconfig), Connection(kubeconfig), itertools.count()
 
-    def read(path: str, accept: str = "*/*") -> Callable[[], bytes]:
-        def work() -> bytes:
+    def read(path: str, accept: str = "*/*") -> Callable[[], None]:
+        def work() -> None:
             reply = client.send("GET", path, Accept=accept)
             assert reply.status == 200, reply.read()
-            return reply.read()
+            while reply.read(1 << 16):  # gathering 50 MB in one piece would time this client
+                pass
 
         return work
 

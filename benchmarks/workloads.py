@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import corners
-from benchmarks.parts import having, managing, near, node, pod, skew
+from benchmarks.parts import gpu_slice, having, managing, near, node, pod, skew
 from proof.controlplane import Object
 from proof.generate.case import DRA, DRIVER, HOST, PREFERRED, REQUIRED, ZONE, new
 
@@ -51,10 +51,7 @@ def devices(size: int, _: random.Random) -> Iterator[Object]:
     yield new(DRA, "DeviceClass", "gpu", spec={"selectors": [{"cel": {"expression": test}}]})
     for name in (f"node-{i}" for i in range(size // 10)):
         yield node(name, "64", "512Gi")
-        listed = [{"name": f"gpu-{i}", "capacity": {"memory": {"value": "80Gi"}}} for i in range(8)]
-        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
-        spec = {"driver": DRIVER, "nodeName": name, "pool": pool, "devices": listed}
-        yield new(DRA, "ResourceSlice", name, spec=spec)
+        yield gpu_slice(name, 8, capacity={"memory": {"value": "80Gi"}})
     wish = {"devices": {"requests": [{"name": "gpu", "exactly": {"deviceClassName": "gpu"}}]}}
     for name in (f"new-{i}" for i in range(size // 2)):
         yield new(DRA, "ResourceClaim", name, "default", spec=wish)

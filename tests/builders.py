@@ -1,5 +1,7 @@
 """Small manifests that show only the fields which matter to a test."""
 
+from benchmarks.parts import gpu_slice
+
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -75,10 +77,7 @@ def quota(name="compute", namespace=None, **hard):
 
 
 def gpus(node_name, count, taints=()):
-    devices = [{"name": f"gpu-{n}"} | ({"taints": list(map(taint, taints))} if taints else {}) for n in range(count)]
-    pool = {"name": node_name, "generation": 1, "resourceSliceCount": 1}
-    spec = {"driver": "gpu.example.com", "nodeName": node_name, "pool": pool, "devices": devices}
-    return manifest("resource.k8s.io/v1", "ResourceSlice", node_name, spec=spec)
+    return gpu_slice(node_name, count, **{"taints": list(map(taint, taints))} if taints else {})
 
 
 def gpu_claimant(name, replicas, **request):

@@ -11,28 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
-from builders import manifest, node, pod
+from builders import gpus, manifest, node, pod
 
 from proof.controlplane import wait_for
 
 ROOT = Path(__file__).parent.parent
-DRA, DRIVER = "resource.k8s.io/v1", "gpu.example.com"
+DRA = "resource.k8s.io/v1"
 QUICK_LEASE = {"leaseDuration": "5s", "renewDeadline": "3s", "retryPeriod": "250ms"}
 
 
 def ours(name, cpu="1", **spec):
     return pod(name, cpu, **{"schedulerName": "moorage"} | spec)
-
-
-def gpus(node_name, count):
-    pool = {"name": node_name, "generation": 1, "resourceSliceCount": 1}
-    spec = {
-        "driver": DRIVER,
-        "nodeName": node_name,
-        "pool": pool,
-        "devices": [{"name": f"gpu-{i}"} for i in range(count)],
-    }
-    return manifest(DRA, "ResourceSlice", node_name, spec=spec)
 
 
 def with_gpu(name):
@@ -61,7 +50,7 @@ def shipped(name):
 class Process:
     def __init__(self, arguments, log):
         self._log = log
-        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(log.parent), str(ROOT / "tests")])}
+        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(log.parent), str(ROOT / "tests"), str(ROOT / "src")])}
         with log.open("wb") as output:
             self.popen = subprocess.Popen(
                 [Path(sys.executable).with_name("moorage"), *arguments], stderr=output, env=env
@@ -86,7 +75,7 @@ class Process:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}{path}") as reply:
                 return reply.status, reply.read().decode()
         except urllib.error.HTTPError as error:
-            return error.code, ""
+            return error.code, error.read().decode()
 
     def stop(self):
         self.popen.terminate()

@@ -158,3 +158,13 @@ def test_an_empty_file_is_passed_over_and_impersonation_is_whole(tmp_path):
     write_kubeconfig(tmp_path / "config", 1, "t", **{"as": "ann", "as-user-extra": {"example.com/team": ["a"]}})
     headers = Credentials(f"{tmp_path / 'empty'}{os.pathsep}{tmp_path / 'config'}").headers()
     assert headers[1:] == [("Impersonate-User", "ann"), ("Impersonate-Extra-example.com%2Fteam", "a")]
+
+
+@pytest.mark.parametrize("token", ["written", ""])
+def test_a_token_file_wins_and_is_read_again(tmp_path, token):
+    write_kubeconfig(tmp_path / "config", 1, token, tokenFile="token")
+    file, credentials, sent = tmp_path / "token", Credentials(tmp_path / "config"), []
+    for text in (None, "first\n", "rotated", "", None):
+        file.unlink(missing_ok=True) if text is None else file.write_text(text)
+        sent.append(dict(credentials.headers()).get("Authorization", "").removeprefix("Bearer "))
+    assert sent == [token, "first", "rotated", "rotated", "rotated"]

@@ -6,7 +6,7 @@ from random import Random
 
 from benchmarks import parts
 from proof.controlplane import Object
-from proof.generate.case import DRA, DRIVER, HOST, REQUIRED, new
+from proof.generate.case import DRA, HOST, REQUIRED, new
 from proof.simulation.server import Server
 
 CPUS, GPUS, DISKS = 4, 2, 2  # of each node
@@ -27,14 +27,7 @@ class Cluster:
         self.server.create(parts.node(name, str(CPUS)))
         if name in self.server.objects["ResourceSlice"]:
             return
-        pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
-        spec = {
-            "driver": DRIVER,
-            "nodeName": name,
-            "pool": pool,
-            "devices": [{"name": f"gpu-{i}"} for i in range(GPUS)],
-        }
-        self.server.create(new(DRA, "ResourceSlice", name, spec=spec))
+        self.server.create(parts.gpu_slice(name, GPUS))
         here = {"nodeAffinity": {"required": {"nodeSelectorTerms": [parts.having(HOST, name)]}}}
         spec = _DISK | here | {"capacity": {"storage": "1Gi"}, "local": {"path": "/mnt"}}
         for disk in range(DISKS):

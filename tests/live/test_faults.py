@@ -1,12 +1,14 @@
 """Faults under load, on the real control plane. Each node has room for ten pods and two GPUs, and more want in."""
 
 import json
+import re
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
+import yaml
 from builders import node, priority_class
 from live_cluster import DRA, ours, with_gpu
 
@@ -146,3 +148,27 @@ def test_no_victim_dies_needlessly_when_the_leader_is_killed(cluster):
         wait_for(lambda: sum(name.startswith("urgent") for name in cluster.homes()) == urgent, "binds", every=0.3)
     assert cluster.loads() == {f"node-{i}": SEATS for i in range(NODES)}
     assert not any("deletionTimestamp" in pod["metadata"] for pod in cluster.pods().values())
+
+
+@pytest.mark.parametrize(
+    ("role", "resource", "left"),
+    [
+        ("clusterroles/moorage-scheduler", "poddisruptionbudgets", ["get"]),
+        ("clusterroles/moorage-scheduler", "poddisruptionbudgets", ["list"]),
+        ("namespaces/moorage/roles/leader-election", "leases", ["list"]),
+    ],
+)
+def test_a_missing_permission_is_named_until_it_is_granted(cluster, role, resource, left):
+    path = f"/apis/rbac.authorization.k8s.io/v1/{role}"
+    whole = cluster.plane.call("GET", path)
+    rules = [rule | {"verbs": left} if resource in rule.get("resources", ()) else rule for rule in whole["rules"]]
+    narrowed = cluster.plane.call("PUT", path, whole | {"rules": rules})
+    process = cluster.start()
+    told = process.until("a permission is missing")
+    status, why = process.get("/readyz")
+    assert (told["level"], status) == ("error", 503)
+    assert resource[:5] in why
+    rule = yaml.safe_load(re.search("{.*}", told["fix"])[0])
+    cluster.plane.call("PUT", path, narrowed | {"rules": [*rules, rule]})
+    process.until("read the cluster")
+    wait_for(lambda: process.get("/readyz")[0] == 200, "readiness")

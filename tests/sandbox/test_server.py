@@ -80,6 +80,15 @@ def test_a_users_text_stays_inside_its_header(connect):
     assert reply.getheader("Warning") == r'299 - "unknown field \"x\"  Set-Cookie:  \""'
 
 
+@pytest.mark.parametrize("piece", [1, 2, 3])
+def test_a_list_that_is_sent_in_pieces_is_whole(connect, monkeypatch, piece):
+    client = connect()
+    whole = client.call("GET", NODES)
+    monkeypatch.setattr("moorage.sandbox.showing._PIECE", piece)
+    assert client.call("GET", NODES) == whole
+    assert len(whole["items"]) == 3
+
+
 def test_a_watch_ends_at_its_timeout(connect):
     assert connect().send("GET", f"{PODS}?watch=1&timeoutSeconds=1").read() == b""
 

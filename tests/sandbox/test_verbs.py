@@ -149,6 +149,16 @@ def test_a_table_follows_the_clock_and_the_object():
     assert (row["cells"][2], row["object"]["metadata"]) == ("Evicted", changed["metadata"])
 
 
+def test_each_page_can_be_asked_for_again(api):
+    token, pages = api.get(f"{NODES}?limit=1")["metadata"]["continue"], {}
+    while token:
+        pages[token] = api.get(f"{NODES}?limit=1&continue={token}")
+        token = pages[token]["metadata"].get("continue")
+    api.call("DELETE", NODES)
+    assert len(pages) == 2
+    assert {token: api.get(f"{NODES}?limit=1&continue={token}") for token in pages} == pages
+
+
 def test_unread_lists_are_forgotten(api):
     tokens = [api.get(f"{NODES}?limit=1")["metadata"]["continue"] for _ in range(100)]
     assert [api.send("GET", f"{NODES}?continue={tokens[place]}").code for place in (0, -1)] == [410, 200]

@@ -32,7 +32,8 @@ class Credentials:
         if not (files or self._in_cluster):
             raise self._refusal("there is no such kubeconfig", "name one with --kubeconfig, or set KUBECONFIG")
         self._impersonation: list[tuple[str, str]] = []
-        self.context = self._plugin = ""
+        self.context = self._plugin = self._file_token = ""
+        self._token_file: Path | None = None
         try:
             if not self._in_cluster:
                 self._choose_context(context)
@@ -61,7 +62,10 @@ class Credentials:
         if self.context not in contexts:
             problem = f'it has no context "{self.context}"' if self.context else "it has no current context"
             raise self._refusal(problem, f"choose one with --context: {', '.join(contexts) or 'it has none'}")
-        user = users.get(contexts[self.context].get("user"), {})
+        user = users.get(name := contexts[self.context].get("user"), {})
+        if user.get("tokenFile"):
+            home = merger.config["users"].get_with_name(name).path
+            self._token_file = Path(home).absolute().parent / user["tokenFile"]
         named = [("User", user.get("as")), ("Uid", user.get("as-uid"))]
         named += [("Group", group) for group in user.get("as-groups") or ()]
         extras = (user.get("as-user-extra") or {}).items()
@@ -93,8 +97,12 @@ class Credentials:
         self._settings, self.tls = settings, tls
 
     def headers(self) -> list[tuple[str, str]]:
-        """With a token that is renewed if it is about to expire."""
-        token = self._settings.auth_settings().get("BearerToken", {}).get("value")
+        """With a token that is read again from its file, or renewed if it is about to expire."""
+        # The library reads the file once, and only if there is no `token`. For client-go the file's last token wins.
+        with suppress(OSError, UnicodeError):
+            if self._token_file and (text := self._token_file.read_text().strip()):
+                self._file_token = f"Bearer {text}"
+        token = self._file_token or self._settings.auth_settings().get("BearerToken", {}).get("value")
         return [("Authorization", token.strip()), *self._impersonation] if token else self._impersonation
 
     def _refusal(self, problem: str, fix: str) -> InputError:

@@ -24,6 +24,11 @@ class Resource(Struct, frozen=True):
         scope = f"/namespaces/{quote(namespace, safe='')}" if namespace else ""
         return f"{_root(self.api_version)}{scope}/{self.plural}" + (f"/{quote(name, safe='')}" if name else "")
 
+    def rule(self, *verbs: str) -> str:
+        """The rule of a role that grants these verbs."""
+        group = self.api_version.rpartition("/")[0]
+        return f"{{apiGroups: ['{group}'], resources: [{self.plural}], verbs: [{', '.join(verbs)}]}}"
+
 
 class Catalogue(Struct):
     served: dict[str, Resource]  # by qualified kind

@@ -79,7 +79,10 @@ async def list_all(
 async def watch(
     client: Client, resource: Resource, version: str, seconds: int, fields: str = ""
 ) -> AsyncIterator[list[WatchEvent]]:
-    """Events after `version`, in batches as they arrive. A Refusal with code 410 means: list again."""
+    """Events after `version`, in batches as they arrive. A Refusal with code 410 means: list again.
+
+    The first batch is empty, and tells that the server has granted the watch.
+    """
     query = _query(
         watch="true", resourceVersion=version, allowWatchBookmarks="true", timeoutSeconds=seconds, fieldSelector=fields
     )
@@ -88,6 +91,7 @@ async def watch(
     reply = await client.open("GET", f"{resource.path()}?{query}", limits=limits)
     partial = b""
     try:
+        yield []
         async for chunk in reply.content.iter_any():
             lines, _, partial = (partial + chunk).rpartition(b"\n")
             events = _events(lines)

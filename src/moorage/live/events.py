@@ -143,7 +143,7 @@ class Recorder:
                 return await self._send(entry)
             if refusal.code != 409:  # which means that an earlier attempt got through
                 self.dropped += 1
-                log.warning("an event was refused", event=f"{entry.namespace}/{entry.name}", code=refusal.code)
+                log.warning("an event was refused", event=f"{entry.namespace}/{entry.name}", error=refusal.message)
         entry.sent = count
         return None
 

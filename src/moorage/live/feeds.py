@@ -33,6 +33,7 @@ class Feed:
     def __init__(self, client: Client, resource: Resource, mirror: Mirror, random: Random) -> None:
         self.client, self.resource, self.mirror, self.random = client, resource, mirror, random
         self.synced = asyncio.Event()
+        self.lacks = ""  # the rule that the account's role needs, while the server forbids the list or the watch
         self._fields = _FIELDS.get(resource.kind, "")
         self._version = ""
 
@@ -45,14 +46,7 @@ class Feed:
                     await self._list()
                 await self._watch()
             except Refusal as refusal:
-                # 504 is "too large resource version": the server's storage was put back to an earlier state.
-                if refusal.code in (410, 504):
-                    self._version = ""
-                elif refusal.code == 404:  # the API is no longer served
-                    self._version = ""
-                    self.mirror.replace(self.resource.kind, ())
-                    self.synced.set()
-                log.warning("cannot watch", kind=self.resource.kind, code=refusal.code, error=refusal.message)
+                self._heed(refusal)
             except (Unreachable, DecodeError) as error:
                 log.warning("cannot watch", kind=self.resource.kind, error=str(error))
             if clock() - began > _LONGEST_PAUSE:
@@ -60,6 +54,21 @@ class Feed:
             else:
                 await asyncio.sleep(pause * self.random.uniform(1, 1.5))
                 pause = min(pause * 2, _LONGEST_PAUSE)
+
+    def _heed(self, refusal: Refusal) -> None:
+        # 504 is "too large resource version": the server's storage was put back to an earlier state.
+        if refusal.code in (403, 404, 410, 504):
+            self._version = ""
+        if refusal.code == 403:
+            self.lacks = self.resource.rule("list", "watch")
+            fix = f"add {self.lacks} to a ClusterRole of this account"
+            log.error("a permission is missing", error=refusal.message, fix=fix)
+            return
+        if refusal.code == 404:  # the API is no longer served
+            self.lacks = ""
+            self.mirror.replace(self.resource.kind, ())
+            self.synced.set()
+        log.warning("cannot watch", kind=self.resource.kind, code=refusal.code, error=refusal.message)
 
     async def _list(self) -> None:
         listing = await list_all(self.client, self.resource, self._read, fields=self._fields)
@@ -70,6 +79,7 @@ class Feed:
     async def _watch(self) -> None:
         seconds = self.random.randint(*_WATCH_SECONDS)
         async for events in watch(self.client, self.resource, self._version, seconds, self._fields):
+            self.lacks = ""
             for event in events:
                 if event.type == "BOOKMARK":
                     self._version = version_of(event.object)

@@ -71,8 +71,13 @@ class Candidate:
             async with asyncio.timeout(seconds):
                 won = await self._claim()
         except _FAILURES as error:
-            self.in_touch = isinstance(error, Refusal) and error.code == 409
-            if not self.in_touch:
+            code = error.code if isinstance(error, Refusal) else 0
+            self.in_touch = code == 409
+            if code == 403:
+                rule = _LEASES.rule("get", "create", "update")
+                fix = f"add {rule} to a Role of this account in {self.election.namespace}, or set --lease-namespace"
+                log.error("a permission is missing", error=str(error), fix=fix)
+            elif not self.in_touch:
                 log.warning("cannot reach the lease", lease=self.election.name, error=str(error) or "timed out")
             return False
         self.in_touch = True

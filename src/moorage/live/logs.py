@@ -18,6 +18,9 @@ class _Log:
     def warning(self, message: str, **fields: object) -> None:
         _logger.warning(message, extra={"fields": fields})
 
+    def error(self, message: str, **fields: object) -> None:
+        _logger.error(message, extra={"fields": fields})
+
     def exception(self, message: str, **fields: object) -> None:
         _logger.exception(message, extra={"fields": fields})
 

@@ -90,14 +90,17 @@ class Metrics:
 
 
 @asynccontextmanager
-async def serving(address: tuple[str, int] | None, metrics: Metrics, ready: Callable[[], bool]) -> AsyncIterator[None]:
+async def serving(
+    address: tuple[str, int] | None, metrics: Metrics, unreadiness: Callable[[], str]
+) -> AsyncIterator[None]:
     """An address that was asked for must be free. The default one need not be: several schedulers may share a host."""
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok")
 
     async def readiness(_: web.Request) -> web.Response:
-        return web.Response(text="ok") if ready() else web.Response(status=503, text="not ready")
+        why = unreadiness()
+        return web.Response(status=503, text=f"not ready: {why}") if why else web.Response(text="ok")
 
     async def figures(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})

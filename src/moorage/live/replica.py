@@ -51,14 +51,19 @@ class Replica:
         self.candidate = Candidate(lease_client, settings.election, identity, clock) if settings.election else None
         self.stopping = stopping
         self.dispatcher: Dispatcher | None = None
+        self._feeds: list[Feed] = []
         self._synced = False
 
     def may_write(self) -> bool:
         return not self.settings.shadow and (self.candidate is None or self.candidate.leads())
 
-    def ready(self) -> bool:
-        """A replica that stands by is ready if it could take over."""
-        return self._synced if self.candidate is None or self.candidate.leads() else self.candidate.in_touch
+    def unreadiness(self) -> str:
+        """Why it is not ready, if it is not. A replica that stands by is ready if it could take over."""
+        if self.candidate is not None and not self.candidate.leads():
+            return "" if self.candidate.in_touch else "it cannot reach the lease"
+        if lacking := [feed.lacks for feed in self._feeds if feed.lacks]:
+            return f"its role lacks {', '.join(lacking)}"
+        return "" if self._synced else "it has not read the cluster yet"
 
     async def run(self) -> None:
         """Until `stopping` is set."""
@@ -72,6 +77,7 @@ class Replica:
             if not self.stopping.is_set():
                 log.info("took the lease", lease=candidate.election.name, identity=self.identity)
                 await until_one_ends(self._term(), candidate.keep(), self._stop())
+                self._feeds = []
                 if not candidate.leads():
                     log.warning("lost the lease", lease=candidate.election.name)
         if not (self.dispatcher and self.dispatcher.desk.writer.backlog):
@@ -87,7 +93,7 @@ class Replica:
         self.dispatcher = None
         shadow = Shadow(self.settings, self.features, self.metrics, self.clock) if self.settings.shadow else None
         mirror, resources = shadow or Mirror(), await self._resources()
-        feeds = [
+        feeds = self._feeds = [
             Feed(self.client, resource, mirror, Random(self.identity + kind)) for kind, resource in resources.items()
         ]
         recorder = Recorder(self.client, self.identity, self.clock)

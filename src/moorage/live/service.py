@@ -44,7 +44,7 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
         async with (
-            serving(address, metrics, self._ready),
+            serving(address, metrics, self._unreadiness),
             Client(self._credentials, self._may_write) as client,
             Client(self._credentials, lambda: self._settings.election is not None) as leases,
         ):
@@ -59,8 +59,8 @@ class Service:
             await self._replica.run()
         log.info("stopped")
 
-    def _ready(self) -> bool:
-        return self._replica is not None and self._replica.ready()
+    def _unreadiness(self) -> str:
+        return self._replica.unreadiness() if self._replica else "it has not reached the API server yet"
 
     def _may_write(self) -> bool:
         return self._replica is not None and self._replica.may_write()

@@ -1,6 +1,7 @@
 """The record that a snapshot, or a live look at a cluster, carries among its objects."""
 
 from collections.abc import Iterable
+from typing import TypeVar
 
 from msgspec import Struct, ValidationError, convert, to_builtins
 
@@ -8,6 +9,7 @@ from moorage.model.decoding import memo, memo_key
 from moorage.model.errors import Doubt, InputError, Problem
 from moorage.model.objects import Object
 
+T = TypeVar("T")
 SNAPSHOT = memo_key("Snapshot", "", "snapshot")
 FORMAT_VERSION = 1
 
@@ -36,14 +38,16 @@ class Record(Struct, frozen=True, kw_only=True, rename="camel"):
 
 def record_of(obj: Object | None) -> Record | None:
     """The typed form of `store.get(SNAPSHOT)`."""
-    if obj is None:
-        return None
-    file = obj.origin.file if obj.origin else ""
-    if (version := obj.spec.get("formatVersion", FORMAT_VERSION)) != FORMAT_VERSION:
-        problem = f"the snapshot has format {version}, and this moorage reads format {FORMAT_VERSION}"
-        raise InputError(Problem(problem=problem, fix="take it again, or use the moorage that took it", file=file))
+    return None if obj is None else stored_record(obj, Record, FORMAT_VERSION, "snapshot")
+
+
+def stored_record(obj: Object, form: type[T], version: int, what: str) -> T:
+    """The memo that leads a file which moorage wrote, if it is whole and of this format."""
     try:
-        return convert(obj.spec, Record)
+        if (found := obj.spec.get("formatVersion", version)) == version:
+            return convert(obj.spec, form)
+        problem = f"the {what} has format {found}, and this moorage reads format {version}"
+        fix = "make it again, or use the moorage that made it"
     except ValidationError as error:
-        problem = f"the snapshot's record is damaged: {error}"
-        raise InputError(Problem(problem=problem, fix="take the snapshot again", file=file)) from None
+        problem, fix = f"the {what} is damaged: {error}", "make it again"
+    raise InputError(Problem(problem=problem, fix=fix, file=obj.origin.file if obj.origin else ""))

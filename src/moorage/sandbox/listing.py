@@ -35,7 +35,8 @@ def list_objects(call: Call) -> Reply:
         start, listing = int(place), f"{request.path} {key}"
         if listing not in listings:
             raise Refusal(410, "Expired", _TOO_OLD)
-        version, objects = listings.pop(listing)
+        version, objects = listings[listing]  # it stays, as a client may ask for any page again
+        listings.move_to_end(listing)
     else:
         if request.query.get("resourceVersionMatch") != "Exact":
             version = store.revision

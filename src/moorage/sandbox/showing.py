@@ -1,6 +1,6 @@
 """Stored objects in the form that a client asks for: whole, as metadata alone, or as a table."""
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 
 from msgspec import json
 
@@ -9,9 +9,10 @@ from moorage.sandbox.call import Call
 from moorage.sandbox.catalog import Resource
 from moorage.sandbox.conversion import converted
 from moorage.sandbox.tables import PARTIAL, table
-from moorage.sandbox.wire import Reply, with_value
+from moorage.sandbox.wire import Reply, Stream, with_value
 
 _OPENING = b'{"metadata":{'
+_PIECE = 100  # objects
 
 
 def served(obj: Object, resource: Resource, version: int | None = None) -> RawObject:
@@ -53,8 +54,16 @@ def show_raw(call: Call, raw: RawObject) -> bytes:
 def show_list(call: Call, objects: list[Object], metadata: RawObject) -> Reply:
     if not _is_verbatim(call, objects):
         return show_raw_list(call, (served(obj, call.resource) for obj in objects), metadata)
-    head = json.encode(_head(call.resource, metadata))[:-1]
-    return Reply(b'%s,"items":[%s]}' % (head, b",".join([_encoded(obj, obj.version) for obj in objects])))
+    pieces = _pieces(_head(call.resource, metadata), objects)
+    return Reply(Stream(pieces) if len(objects) > _PIECE else b"".join(pieces))
+
+
+def _pieces(head: RawObject, objects: list[Object]) -> Generator[bytes, None, None]:
+    """In one piece, a long list would take fresh memory for each of the copies on its way to the socket."""
+    yield json.encode(head)[:-1] + b',"items":['
+    for start in range(0, len(objects), _PIECE):
+        yield b"," * bool(start) + b",".join([_encoded(obj, obj.version) for obj in objects[start : start + _PIECE]])
+    yield b"]}"
 
 
 def show_raw_list(call: Call, raws: Iterable[RawObject], metadata: RawObject) -> Reply:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct, ValidationError, convert, to_builtins
+from msgspec import Meta, Struct, to_builtins
 
 from moorage.model.assumptions import Assumptions
 from moorage.model.decoding import memo, memo_key
 from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object
+from moorage.model.snapshots import stored_record
 from moorage.sandbox.core import Sandbox
 from moorage.sandbox.private_files import write_private
 
@@ -54,15 +55,5 @@ def check_destination(path: Path) -> None:
 
 
 def record_in(objects: Sequence[Object]) -> Record | None:
-    found = next((obj for obj in objects if obj.key == STATE), None)
-    if found is None:
-        return None
-    file = found.origin.file if found.origin else ""
-    if (version := found.spec.get("formatVersion")) != FORMAT_VERSION:
-        problem = f"the saved sandbox has format {version}, and this moorage reads format {FORMAT_VERSION}"
-        raise InputError(Problem(problem=problem, fix="use the moorage that saved it", file=file))
-    try:
-        return convert(found.spec, Record)
-    except ValidationError as error:
-        problem = f"the saved sandbox is damaged: {error}"
-        raise InputError(Problem(problem=problem, fix="save it again", file=file)) from None
+    found = (stored_record(obj, Record, FORMAT_VERSION, "saved sandbox") for obj in objects if obj.key == STATE)
+    return next(found, None)
