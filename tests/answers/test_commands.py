@@ -1,6 +1,7 @@
 """Each command in each format, and on bad arguments, as a user's shell would run it."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -57,6 +58,20 @@ def test_every_surprise_gets_an_answer(command):
 )
 def test_bad_arguments(command):
     assert run(command, EXAMPLES / "review").exit_code == 2
+
+
+def test_fail_on_knows_every_rule_of_the_manual_and_no_other():
+    rules = set()
+    for page in ("ci.md", "checks.md"):
+        tables = re.findall(
+            r"^\| (?:Rule|Finding) \|.*\n((?:\|.*\n)+)", (EXAMPLES.parent / "docs" / page).read_text(), re.M
+        )
+        rules.update(re.findall("`(.*?)`", " ".join(row.split("|")[1] for row in "".join(tables).splitlines())))
+    asked = ",".join([*rules, "verify/reworded", "upgrade/gate-needed"])
+
+    assert len(rules) > 30
+    assert run("verify", EXAMPLES / "review", "--fail-on", asked).exit_code == 3
+    assert run("verify", EXAMPLES / "review", "--fail-on", "upgrade/gate-neded").exit_code == 2
 
 
 def test_a_snapshot_needs_a_kubeconfig(tmp_path):

@@ -5,6 +5,7 @@ from typing import Any
 
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding, Level
+from moorage.answers.words import counted, listed
 from moorage.answers.workloads import Workloads, spec_path, title_of, wanted_by
 from moorage.engine import Engine, Rejected, Step
 from moorage.model.effects import Delete, Event, Evict, GroupVerdict, Unplaced, Update, Write
@@ -15,20 +16,13 @@ from moorage.store.store import BY_OWNER
 _HARMLESS_AT_RUNTIME = ("Throttled", "CPUThrottled", "BackOff")
 RULES = (
     *("pending", "gated", "rejected", "error", "stuck-rollout", "stuck-drain", "short", "lost"),
-    *("preemption", "data-lost", "absurd-memory", "stuck-in-cluster", "no-room", "outage", "unused-taint"),
+    *("preemption", "data-lost", "absurd-memory", "stuck-in-cluster", "no-room", "outage"),
+    *("untolerated-taint", "unused-toleration", "unused-taint", "verify/different", "verify/reworded"),
+    *("upgrade/evicted", "upgrade/pending", "upgrade/refused", "upgrade/api-removed", "upgrade/field-removed"),
+    *("upgrade/invalid", "upgrade/kubelet-skew", "upgrade/gate-needed"),
 )
-_SHOWN = 3
 _TELLING = frozenset((Unplaced, GroupVerdict, Delete, Evict, Event, Write, Update))
 _MOST_LOCATED = 500  # a line costs a search through its file
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def listed(names: Iterable[str], most: int = _SHOWN) -> str:
-    names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def findings_of(engine: Engine, since: int = 0, outcomes: Outcomes | None = None) -> list[Finding]:

@@ -63,5 +63,9 @@ def node_templates(shape: Any) -> NodeMaker:
     nodes = [obj for obj in manifests.read([shape]) if obj.kind == "Node"]
     if len(nodes) != 1:
         problem = f"a template is one Node, and this has {len(nodes)}"
-        raise InputError(Problem(subject="--node-group", problem=problem, fix="give a file with one Node in it"))
+        raise InputError(
+            Problem(
+                file=shape if isinstance(shape, str) else "", problem=problem, fix="give a file with one Node in it"
+            )
+        )
     return lambda _: nodes

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from moorage.engine import Engine
 
 SCHEMA_VERSION = 1
-PASSED, FAILED, BAD_INPUT, CANNOT_TELL = range(4)
+PASSED, FAILED, CANNOT_TELL = 0, 1, 3
 Level: TypeAlias = Literal["error", "warning", "note"]
 
 

@@ -10,7 +10,7 @@ from moorage.controllers.workloads.templates import template_of
 from moorage.engine import Engine
 from moorage.engine.changes.joining import PASSING_TAINTS
 from moorage.model.decoding import parse
-from moorage.model.defaults.pods import template_spec
+from moorage.model.defaults.pods import TEMPLATE_PATHS, template_spec
 from moorage.model.effects import Bind, Unplaced
 from moorage.model.objects import Object, RawObject
 from moorage.model.pod import Pod
@@ -21,6 +21,8 @@ from moorage.scheduler.arrays import Mask
 from moorage.scheduler.attempt import passing
 from moorage.scheduler.plugin import SchedulerError, Unschedulable
 from moorage.scheduler.view import View
+
+WORKLOAD_KINDS = tuple(kind for kind in TEMPLATE_PATHS if kind != "PodTemplate")
 
 
 def template_in(obj: Object) -> RawObject | None:
@@ -85,26 +87,24 @@ def without_claims(pod: Pod) -> Pod:
 def decide_alone(engine: Engine, pod: Pod) -> Bind | Unplaced:
     """What the scheduler would decide, if this pod came first. Nothing is kept."""
     scheduler = engine.scheduler
-    table, name = scheduler.fill(), pod.shape.rules.scheduler_name
-    profile = scheduler.profiles.get(name) or next(iter(scheduler.profiles.values()))
+    scheduler.fill()
+    profile = scheduler.profiles.get(pod.shape.rules.scheduler_name) or next(iter(scheduler.profiles.values()))
     nominated = scheduler.suspend_nomination(pod)
     decision = scheduler.placer.place(profile, pod, nominated)
     if isinstance(decision, Bind):
         scheduler.placer.undo(decision.pod)
-    if nominated:
-        scheduler.queue.nominated[pod.key] = nominated
-        table.nominate(pod, nominated)
+    scheduler.nominate(pod, nominated)
     return decision
 
 
 @contextmanager
 def unscheduled(engine: Engine) -> Iterator[None]:
     """Meanwhile the scheduler rests, so that new nodes stay empty."""
-    engine.scheduling = False
+    usual, engine.scheduling = engine.scheduling, False
     try:
         yield
     finally:
-        engine.scheduling = True
+        engine.scheduling = usual
 
 
 def asks(engine: Engine, pod: Pod) -> dict[str, int]:

@@ -3,14 +3,13 @@
 import os
 from collections import Counter
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import BinaryIO
 
 from moorage.answers.result import SCHEMA_VERSION, Result
 from moorage.answers.sources import without_collector
-from moorage.client.snapshot import as_list, read_cluster
+from moorage.client.snapshot import read_cluster
 from moorage.engine.loading import choose_features
-from moorage.model.errors import InputError, Problem
+from moorage.manifests.writing import as_list, write_private
 
 
 class Snapshot(Result, kw_only=True):
@@ -31,24 +30,9 @@ def snapshot(
     result = Snapshot(
         schema_version=SCHEMA_VERSION, kubernetes_version=features.version, findings=[], doubts=doubts, objects=counts
     )
-    if not isinstance(to, str | os.PathLike):
+    if isinstance(to, str | os.PathLike):
+        path, result.file = Path(to), os.fspath(to)
+        write_private(path.resolve() if path.is_file() else path, as_list(objects))  # a link to a file stays a link
+    else:
         to.writelines(as_list(objects))
-        return result
-    path, result.file = Path(to), os.fspath(to)
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device is written to, not replaced
-            path.write_bytes(b"".join(as_list(objects)))
-            return result
-        path = path.resolve()
-        with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as draft:
-            try:
-                draft.writelines(as_list(objects))
-                draft.close()
-                Path(draft.name).replace(path)
-            finally:
-                Path(draft.name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            Problem(problem=error.strerror or str(error), fix="check the path", file=result.file)
-        ) from None
     return result

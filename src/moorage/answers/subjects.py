@@ -6,10 +6,10 @@ from contextlib import suppress
 from msgspec import Struct
 
 from moorage.answers.result import Finding, Level
-from moorage.answers.samples import bare_pod, template_in
+from moorage.answers.samples import WORKLOAD_KINDS, bare_pod, template_in
 from moorage.answers.workloads import Workloads, spec_path, title_of, wanted_by
 from moorage.engine import Engine, Rejected
-from moorage.model.defaults.pods import TEMPLATE_PATHS, template_spec
+from moorage.model.defaults.pods import template_spec
 from moorage.model.effects import Unplaced
 from moorage.model.errors import Refusal
 from moorage.model.objects import Key, Object, RawObject
@@ -49,7 +49,7 @@ class Subject(Struct, eq=False):
 def subjects_of(engine: Engine) -> Iterator[Subject]:
     store, workload_of = engine.store, Workloads(engine.store)
     groups = {key: [pod for pod in pods if pod.active] for key, pods in workload_of.pods().items()}
-    for kind in TEMPLATE_PATHS.keys() - {"Pod", "PodTemplate"}:
+    for kind in WORKLOAD_KINDS:
         groups |= {obj.key: [] for obj in store.all(kind) if not obj.controller and obj.key not in groups}
     victims: dict[Key, list[Pod]] = {}
     for step in engine.steps:

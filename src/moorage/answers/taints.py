@@ -5,11 +5,11 @@ from typing import Any, Literal, Unpack
 
 from msgspec import Struct, field
 
-from moorage.answers.findings import counted
 from moorage.answers.result import Finding, Level, Result, Value
 from moorage.answers.samples import is_lasting
 from moorage.answers.sources import Options, play_sources, without_collector
 from moorage.answers.subjects import Subject, subjects_of
+from moorage.answers.words import counted
 from moorage.controllers.devices.taints import device_taints, hits
 from moorage.engine import Engine
 from moorage.model.devices import CLAIM, TEMPLATE

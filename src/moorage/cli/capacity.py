@@ -2,24 +2,24 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import question
 
 if TYPE_CHECKING:
     from moorage.answers.capacity import Capacity
 
 
-@click.command("capacity", cls=OrderedCommand)
-@click.option(
-    "--of", multiple=True, metavar="KIND/NAME[=N]", help="What to count, or a size: 2cpu,4Gi. Repeat for a mix."
+@question(
+    "capacity",
+    click.option(
+        "--of", multiple=True, metavar="KIND/NAME[=N]", help="What to count, or a size: 2cpu,4Gi. Repeat for a mix."
+    ),
+    click.option("--zone-loss", is_flag=True, help="Count again with each zone lost."),
+    click.option("--need", type=click.IntRange(0), default=0, metavar="N", help="Fail unless N more fit."),
+    click.option("--up-to", type=click.IntRange(1), metavar="N", help="Stop counting at N.  [default: 20000]"),
+    click.option(
+        "--buy", multiple=True, metavar="SHAPE@PRICE", help="A node for sale: 8cpu,32Gi, like:NODES or a file."
+    ),
 )
-@click.option("--zone-loss", is_flag=True, help="Count again with each zone lost.")
-@click.option("--need", type=click.IntRange(0), default=0, metavar="N", help="Fail unless N more fit.")
-@click.option("--up-to", type=click.IntRange(1), metavar="N", help="Stop counting at N.  [default: 20000]")
-@click.option("--buy", multiple=True, metavar="SHAPE@PRICE", help="A node for sale: 8cpu,32Gi, like:NODES or a file.")
-@source_options
-@output_options
 def command(
     sources: list[Any], options: dict[str, Any], buy: tuple[str, ...], up_to: int | None, **asked: Any
 ) -> "Capacity":
@@ -31,7 +31,6 @@ def command(
     """
     from moorage.answers.capacity import UP_TO, capacity
 
-    need_sources(sources, options)
     try:
         prices = {shape: float(price) for shape, price in (text.rsplit("@", 1) for text in buy)}
     except ValueError:

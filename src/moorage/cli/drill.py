@@ -3,21 +3,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import question
 
 if TYPE_CHECKING:
     from moorage.answers.drill import Drill
 
 
-@click.command("drill", cls=OrderedCommand)
-@click.option("--how", type=click.Choice(["lose", "drain"]), default="lose", help="An outage, or kubectl drain.")
-@click.option("--each", default="node,zone", show_default=True, help="Any of node, zone, pool and label keys.")
-@click.option("--only", default="", metavar="NODES", help="Drill only these nodes: names or a label selector.")
-@click.option("-j", "--jobs", type=click.IntRange(1), help="How many processes.  [default: one for each core]")
-@source_options
-@output_options
+@question(
+    "drill",
+    click.option("--how", type=click.Choice(["lose", "drain"]), default="lose", help="An outage, or kubectl drain."),
+    click.option("--each", default="node,zone", show_default=True, help="Any of node, zone, pool and label keys."),
+    click.option("--only", default="", metavar="NODES", help="Drill only these nodes: names or a label selector."),
+    click.option("-j", "--jobs", type=click.IntRange(1), help="How many processes.  [default: one for each core]"),
+)
 def command(sources: list[Any], options: dict[str, Any], how: Any, each: str, only: str, jobs: int | None) -> "Drill":
     """Lose or drain each node and each zone in turn, and rank what breaks.
 
@@ -27,6 +25,5 @@ def command(sources: list[Any], options: dict[str, Any], how: Any, each: str, on
     """
     from moorage.answers.drill import drill
 
-    need_sources(sources, options)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return drill(sources, how, each.split(","), only=only, jobs=jobs or cores, **options)

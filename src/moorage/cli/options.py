@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from moorage.cli.changes import change_options
+from moorage.cli.changes import OrderedCommand, change_options
+from moorage.cli.output import output_options
 
 Command = Callable[..., Any]
 
@@ -52,9 +53,12 @@ _source_options = stacked(
 )
 
 
-def source_options(command: Command) -> Command:
-    """Hands the command `sources`, and `options` for the Python function. Its class must be `OrderedCommand`."""
+def question(name: str, *own_options: Callable[[Command], Command], **settings: Any) -> Callable[[Command], Command]:
+    """A command that gets `sources`, and `options` for its Python function, and returns the result to print."""
+    return stacked(click.command(name, cls=OrderedCommand, **settings), *own_options, _with_sources, output_options)
 
+
+def _with_sources(command: Command) -> Command:
     @wraps(command)
     def with_sources(
         sources: tuple[str, ...], live: bool, kubeconfig: str | None, context: str | None, **values: Any
@@ -65,6 +69,7 @@ def source_options(command: Command) -> Command:
         given: list[Any] = [Live(kubeconfig, context)] * bool(live or kubeconfig or context) + list(sources)
         names = ("nodes", "namespace", "kubernetes_version", "feature_gates", "changes", "assumptions")
         options = {name: values.pop(name) for name in names}
+        need_sources(given, options)
         if sys.stderr.isatty():
             from moorage.cli.progress import Bar
 

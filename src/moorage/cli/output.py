@@ -36,8 +36,8 @@ def output_options(command: Callable[..., "Result"]) -> Callable[..., Any]:
     ) -> None:
         from moorage import report
 
-        result, rules = command(**values), ",".join(fail_on).split(",")
-        _check_rules(rules, result)
+        _check_rules(rules := ",".join(fail_on).split(","))
+        result = command(**values)
         context = click.get_current_context()
         if "moorage.bar" in context.meta:
             context.meta["moorage.bar"].close()
@@ -58,13 +58,13 @@ def output_options(command: Callable[..., "Result"]) -> Callable[..., Any]:
     return with_output
 
 
-def _check_rules(rules: list[str], result: "Result") -> None:
+def _check_rules(rules: list[str]) -> None:
     """A misspelt rule would let everything pass."""
     for rule in filter(None, rules):
         from moorage.answers import findings, lint
 
-        known = {"error", "warning", "note", *findings.RULES, *lint.RULES, *(one.rule for one in result.findings)}
-        if rule not in known and not rule.startswith(("runtime/", "upgrade/")):
+        known = {"error", "warning", "note", *findings.RULES, *lint.RULES}
+        if rule not in known and not rule.startswith("runtime/"):
             raise click.BadParameter(f"{rule} is none of {', '.join(sorted(known))}", param_hint="--fail-on")
 
 

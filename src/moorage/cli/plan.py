@@ -2,19 +2,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import question
 
 if TYPE_CHECKING:
     from moorage.answers.plan import Plan
 
 
-@click.command("plan", cls=OrderedCommand)
-@click.option("--details", is_flag=True, help="Add each pod's stored requests, priority and scores to the JSON.")
-@click.option("-l", "--selector", default="", help="Report only the pods with these labels.")
-@source_options
-@output_options
+@question(
+    "plan",
+    click.option("--details", is_flag=True, help="Add each pod's stored requests, priority and scores to the JSON."),
+    click.option("-l", "--selector", default="", help="Report only the pods with these labels."),
+)
 def command(sources: list[Any], options: dict[str, Any], details: bool, selector: str) -> "Plan":
     """Show where each pod goes, or why it doesn't. The sources are the cluster; changes are played on top, in order.
 
@@ -26,5 +24,4 @@ def command(sources: list[Any], options: dict[str, Any], details: bool, selector
     """
     from moorage.answers.plan import plan
 
-    need_sources(sources, options)
     return plan(sources, details=details, selector=selector, **options)

@@ -2,15 +2,12 @@
 
 import gc
 import logging
-import os
 import shlex
-import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,36 +16,16 @@ import click
 
 from moorage.cli.changes import Duration
 from moorage.cli.options import version_options
-from moorage.model.errors import InputError, Problem
+from moorage.cli.programs import PROGRAM, WithProgram, on_ending, refuse_program_among, run_program
 
 if TYPE_CHECKING:
     from moorage.engine import Engine
     from moorage.sandbox.server import Server
 
-_PROGRAM = "moorage.program"
 _FILE = click.Path(dir_okay=False, path_type=Path)
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-class _WithProgram(click.Command):
-    """What follows `--` is a program to run, not more sources."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if "--" in args:
-            shell = os.environ.get("SHELL") or os.environ.get("COMSPEC") or "sh"
-            ctx.meta[_PROGRAM], args = args[args.index("--") + 1 :] or [shell], args[: args.index("--")]
-        programs = [] if _PROGRAM in ctx.meta else list(filter(_is_program, args))
-        try:
-            return super().parse_args(ctx, args)
-        except click.NoSuchOption as error:
-            if programs:
-                raise click.UsageError(
-                    f"{error.message} If it is for {programs[0]}, put -- before that.", ctx
-                ) from None
-            raise
-
-
-@click.command(cls=_WithProgram)
+@click.command(cls=WithProgram)
 @click.argument("sources", nargs=-1, type=click.Path(allow_dash=True), metavar="[SOURCE...] [-- COMMAND]")
 @click.option("--kubeconfig", type=_FILE, help="Where to write the sandbox's kubeconfig.  [default: a temporary file]")
 @click.option("--nodes", multiple=True, metavar="3x4cpu,16Gi", help="Make up nodes, in place of kind's three.")
@@ -99,7 +76,7 @@ def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int,
     gc.freeze()
     gc.set_threshold(50_000)  # a write may make thousands of pods, none of them garbage
     gc.enable()
-    _on_ending(signal.default_int_handler)
+    on_ending(signal.default_int_handler)
     status = 0
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moorage-sandbox-")))
@@ -109,10 +86,10 @@ def command(kubeconfig: Path | None, save: Path | None, speed: float, port: int,
         server = stack.enter_context(Server(sandbox, port))
         stack.callback(server.access.remove_kubeconfig, path)
         server.access.write_kubeconfig(path, server.url)
-        program = click.get_current_context().meta.get(_PROGRAM)
+        program = click.get_current_context().meta.get(PROGRAM)
         _announce(server, path, program is None)
         if program:
-            status = _run(program, {"KUBECONFIG": str(path), "KUBECACHEDIR": str(folder / "cache")})
+            status = run_program(program, {"KUBECONFIG": str(path), "KUBECACHEDIR": str(folder / "cache")})
         while not program:
             time.sleep(1)
     click.get_current_context().exit(status)
@@ -132,7 +109,7 @@ def _engine(
     from moorage.answers.sources import read_sources
     from moorage.sandbox.founding import found
 
-    _refuse_program_among(sources)
+    refuse_program_among(sources)
     copied = []
     if live or live_kubeconfig or context:
         from moorage.client import read_cluster
@@ -140,17 +117,6 @@ def _engine(
         copied = read_cluster(live_kubeconfig, context, redacted=True)
     objects = read_sources([*copied, *sources], nodes=nodes)
     return found(objects, kubernetes_version, feature_gates, not no_scheduler, **times)
-
-
-def _refuse_program_among(sources: Sequence[str]) -> None:
-    for place, word in enumerate(sources):
-        if _is_program(word):
-            fix = f"put -- before a command: moorage sandbox {shlex.join([*sources[:place], '--', *sources[place:]])}"
-            raise InputError(Problem(problem=f"{word} is a program, not a source", fix=fix))
-
-
-def _is_program(word: str) -> bool:
-    return not Path(word).exists() and (word in ("kubectl", "helm") or shutil.which(word) is not None)
 
 
 def _page(engine: "Engine") -> str:
@@ -164,24 +130,6 @@ def _announce(server: "Server", kubeconfig: Path, alone: bool) -> None:
         click.echo(f"export KUBECONFIG={shlex.quote(str(kubeconfig))}")
     if sys.stderr.isatty():  # the view's key stays out of log files
         click.echo(f"The sandbox is ready. See it at {server.view_url}" + "\nCtrl-C ends it." * alone, err=True)
-
-
-def _run(program: list[str], environment: dict[str, str]) -> int:
-    try:
-        process = subprocess.Popen(program, env=os.environ | environment)
-    except OSError as error:
-        problem = f"{program[0]} cannot be run: {error.strerror}"
-        raise InputError(Problem(problem=problem, fix="check the command after --")) from None
-    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the program, which the terminal tells itself
-    _on_ending(lambda number, _: process.send_signal(number))
-    status = process.wait()
-    return status if status >= 0 else 128 - status
-
-
-def _on_ending(handler: Callable[[int, Any], object]) -> None:
-    for ending in _ENDINGS:
-        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, handler)
 
 
 class _Inert(logging.Formatter):

@@ -1,18 +1,12 @@
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import question
 
 if TYPE_CHECKING:
     from moorage.answers.taints import Taints
 
 
-@click.command("taints", cls=OrderedCommand)
-@source_options
-@output_options
+@question("taints")
 def command(sources: list[Any], options: dict[str, Any]) -> "Taints":
     """Show the taints of nodes and devices, who relies on tolerating them, and what is unused.
 
@@ -22,5 +16,4 @@ def command(sources: list[Any], options: dict[str, Any]) -> "Taints":
     """
     from moorage.answers.taints import taints
 
-    need_sources(sources, options)
     return taints(sources, **options)

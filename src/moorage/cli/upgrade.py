@@ -2,18 +2,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import question
 
 if TYPE_CHECKING:
     from moorage.answers.upgrade import Upgrade
 
 
-@click.command("upgrade", cls=OrderedCommand)
-@click.option("--to", metavar="1.36", help="The version to reach.  [default: the newest that is modelled]")
-@source_options
-@output_options
+@question(
+    "upgrade",
+    click.option("--to", metavar="1.36", help="The version to reach.  [default: the newest that is modelled]"),
+)
 def command(sources: list[Any], options: dict[str, Any], to: str | None) -> "Upgrade":
     """Show what a newer Kubernetes would place, refuse or evict differently, and which APIs go.
 
@@ -23,5 +21,4 @@ def command(sources: list[Any], options: dict[str, Any], to: str | None) -> "Upg
     """
     from moorage.answers.upgrade import upgrade
 
-    need_sources(sources, options)
     return upgrade(sources, to, **options)

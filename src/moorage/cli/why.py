@@ -3,18 +3,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from moorage.cli.changes import OrderedCommand
-from moorage.cli.options import need_sources, source_options
-from moorage.cli.output import output_options
+from moorage.cli.options import need_sources, question
 from moorage.model.kinds import named
 
 if TYPE_CHECKING:
     from moorage.answers.why import Why
 
 
-@click.command("why", cls=OrderedCommand, options_metavar="[OPTIONS] [KIND/NAME]")
-@source_options
-@output_options
+@question("why", options_metavar="[OPTIONS] [KIND/NAME]")
 def command(sources: list[Any], options: dict[str, Any]) -> "Why":
     """Show every blocker of a pod or a workload, or of all that is stuck, and fixes that worked when replayed.
 

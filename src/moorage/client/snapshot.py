@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import DecodeError, Raw, json
@@ -56,15 +55,6 @@ def read_cluster(
     except (DecodeError, KeyError):
         problem, fix = f"{credentials.server} does not answer as Kubernetes does", "check the kubeconfig's server"
     raise InputError(Problem(problem=problem, fix=fix))
-
-
-def as_list(objects: Iterable[Object]) -> Iterator[bytes]:
-    """A standard List with one item on each line, piece by piece."""
-    yield b'{"apiVersion":"v1","kind":"List","items":['
-    for index, obj in enumerate(objects):
-        yield b",\n" if index else b"\n"
-        yield obj.source if type(obj.source) is bytes and not obj.edits else json.encode(obj.copy())
-    yield b"\n]}\n"
 
 
 async def _read(credentials: Credentials, salt: str) -> list[Object]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import json
 
 from moorage.live.judging import Judgement
-from moorage.live.volumes import claims_of
 from moorage.model.devices import CLAIM
 from moorage.model.devices.claims import claim_name
 from moorage.model.objects import Key, Object, RawObject
@@ -15,6 +14,7 @@ from moorage.model.pod import Pod
 from moorage.model.redaction import redact
 from moorage.model.snapshots import Record
 from moorage.model.versions import Features
+from moorage.model.volumes import claims_of
 from moorage.store import Store
 
 _CONFIGURATION = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
@@ -34,7 +34,7 @@ def _referred_to(store: Store, pod: Pod) -> Iterator[Key]:
     for service in store.in_namespace("Service", pod.namespace):
         if (selector := service.spec.get("selector")) and selector.items() <= pod.labels.items():
             yield service.key
-    for claim in filter(None, map(store.get, claims_of(pod))):
+    for claim in filter(None, (store.get(key) for key, _ in claims_of(pod))):
         yield claim.key
         yield "PersistentVolume", "", claim.spec.get("volumeName") or ""
         yield "StorageClass", "", claim.spec.get("storageClassName") or ""

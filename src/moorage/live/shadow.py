@@ -7,6 +7,7 @@ whatever changed at about the same time. A difference that such a change could e
 import asyncio
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import get_args
 
 from msgspec import Struct
@@ -27,6 +28,7 @@ from moorage.store import World
 _SAME_TIME = 1.0
 _SUMMARY_SECONDS = 60.0
 _MOST_CASES = 200
+_PLACEMENT = attrgetter("labels", "taints", "allocatable", "images", "unschedulable")  # of a node
 
 
 class _Stir(Struct, gc=False):
@@ -141,13 +143,7 @@ def _stirred(old: Object | None, new: Object | None) -> str | None:
     if isinstance(either, Pod):
         return None if _seat(old) == _seat(new) else either.node or either.nominated or ""
     if isinstance(old, Node) and isinstance(new, Node):
-        same = (old.labels, old.taints, old.allocatable, old.images) == (
-            new.labels,
-            new.taints,
-            new.allocatable,
-            new.images,
-        )
-        return None if same and old.unschedulable == new.unschedulable else new.name
+        return None if _PLACEMENT(old) == _PLACEMENT(new) else new.name
     return either.name if isinstance(either, Node) else ""
 
 

@@ -7,35 +7,32 @@ from typing import TYPE_CHECKING
 from moorage.live.errands import Setback
 from moorage.live.writes import Request, put
 from moorage.model.objects import Key, Object
-from moorage.model.pod import Pod
 from moorage.model.selectors import node_terms
+from moorage.model.volumes import (
+    BIND_COMPLETED,
+    BOUND_BY_CONTROLLER,
+    CLAIM,
+    SELECTED_NODE,
+    VOLUME,
+    annotated,
+    claims_of,
+)
 
 if TYPE_CHECKING:
     from moorage.live.binding import Binding
 
-_VOLUME, _CLAIM = "PersistentVolume", "PersistentVolumeClaim"
-_SELECTED_NODE = "volume.kubernetes.io/selected-node"
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
-_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
-
 
 async def bind(binding: "Binding") -> None:
     amend, node = binding.desk.writer.amend, binding.pod.node
-    wanted = [obj for obj in binding.decision.prepared if obj.kind in (_VOLUME, _CLAIM)]
-    writes = (amend(o, partial(_claiming, o) if o.kind == _VOLUME else partial(_selecting, node)) for o in wanted)
+    wanted = [obj for obj in binding.decision.prepared if obj.kind in (VOLUME, CLAIM)]
+    writes = (amend(o, partial(_claiming, o) if o.kind == VOLUME else partial(_selecting, node)) for o in wanted)
     for outcome in await asyncio.gather(*writes, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome
-    claims = claims_of(binding.pod)
+    claims = [key for key, _ in claims_of(binding.pod)]
     seconds = binding.profile.arguments("VolumeBinding").get("bindTimeoutSeconds") or 600
     late = Setback("binding volumes: context deadline exceeded")
     await binding.until(partial(_all_bound, binding, claims, wanted), claims + [o.key for o in wanted], seconds, late)
-
-
-def claims_of(pod: Pod) -> list[Key]:
-    names = [v["persistentVolumeClaim"]["claimName"] for v in pod.shape.volumes if "persistentVolumeClaim" in v]
-    names += [f"{pod.name}-{volume['name']}" for volume in pod.shape.volumes if "ephemeral" in volume]
-    return [(_CLAIM, pod.namespace, name) for name in names]
 
 
 def _claiming(wanted: Object, current: Object) -> Request | None:
@@ -44,19 +41,14 @@ def _claiming(wanted: Object, current: Object) -> Request | None:
         return None
     if theirs.get("uid") or any(theirs.get(field, ours[field]) != ours[field] for field in ("namespace", "name")):
         raise Setback(f'binding volumes: pv "{current.name}" was claimed elsewhere in the meantime')
-    raw = current.copy()
-    raw["spec"]["claimRef"] = ours
-    if not theirs:
-        raw["metadata"]["annotations"] = {**current.annotations, _BOUND_BY_CONTROLLER: "yes"}
-    return put(raw)
+    marks = {} if theirs else {BOUND_BY_CONTROLLER: "yes"}
+    return put(annotated(current, marks, spec=current.spec | {"claimRef": ours}).copy())
 
 
 def _selecting(node: str, current: Object) -> Request | None:
-    if current.spec.get("volumeName") or _SELECTED_NODE in current.annotations:
+    if current.spec.get("volumeName") or SELECTED_NODE in current.annotations:
         return None
-    raw = current.copy()
-    raw["metadata"]["annotations"] = {**current.annotations, _SELECTED_NODE: node}
-    return put(raw)
+    return put(annotated(current, {SELECTED_NODE: node}).copy())
 
 
 def _all_bound(binding: "Binding", claims: list[Key], written: list[Object]) -> bool:
@@ -64,17 +56,17 @@ def _all_bound(binding: "Binding", claims: list[Key], written: list[Object]) -> 
     if lost := next((key for key in claims + [obj.key for obj in written] if key not in server), None):
         raise Setback(f'binding volumes: failed to check binding: could not find {lost[0]} "{lost[2]}"')
     for obj in (server[obj.key] for obj in written):
-        if obj.kind == _VOLUME and not (obj.spec.get("claimRef") or {}).get("uid"):
+        if obj.kind == VOLUME and not (obj.spec.get("claimRef") or {}).get("uid"):
             raise Setback(f'binding volumes: ClaimRef got reset for pv "{obj.name}"')
     provisioning, bound = {obj.key for obj in written}, True
     for claim in map(server.__getitem__, claims):
         name = claim.spec.get("volumeName")
-        if not name or _BIND_COMPLETED not in claim.annotations:
+        if not name or BIND_COMPLETED not in claim.annotations:
             # A provisioner takes the annotation away to say "try another node".
-            if claim.annotations.get(_SELECTED_NODE, "" if claim.key in provisioning else node) != node:
+            if claim.annotations.get(SELECTED_NODE, "" if claim.key in provisioning else node) != node:
                 raise Setback(f'binding volumes: provisioning failed for PVC "{claim.name}"')
             bound = False
-        elif written and (volume := server.get((_VOLUME, "", name))) and not _reaches(volume, server["Node", "", node]):
+        elif written and (volume := server.get((VOLUME, "", name))) and not _reaches(volume, server["Node", "", node]):
             raise Setback(f'binding volumes: pv "{name}" node affinity doesn\'t match node "{node}"')
     return bound
 

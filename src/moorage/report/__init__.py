@@ -34,10 +34,6 @@ def render(result: Result, form: str, colour: bool = False, width: int = 120) ->
     from moorage.report import text
 
     page = page_of(result, brief=form not in ("wide", "csv"))
-    return (
-        text.markdown(page)
-        if form == "markdown"
-        else text.csv(page)
-        if form == "csv"
-        else text.plain(page, colour, width)
-    )
+    if form == "csv":
+        return text.csv(page)
+    return text.markdown(page) if form == "markdown" else text.plain(page, colour, width)

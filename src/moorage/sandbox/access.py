@@ -14,9 +14,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from msgspec import json
 
 from moorage.manifests import documents
+from moorage.manifests.writing import write_private
+from moorage.model.dotted import dig
 from moorage.model.errors import InputError, Problem
-from moorage.sandbox.private_files import write_private
-from moorage.sandbox.wire import dig
 
 HOST = "127.0.0.1"
 _CONTEXT = "moorage-sandbox"

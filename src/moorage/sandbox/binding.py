@@ -1,13 +1,14 @@
 """How another scheduler puts a pod on a node."""
 
 from moorage.model.decoding import revised
+from moorage.model.dotted import dig, with_value
 from moorage.model.effects import Write
 from moorage.model.kinds import conflict, invalid, not_found
 from moorage.model.pod import Pod
 from moorage.model.validation.words import required
 from moorage.sandbox.bodies import body_of
 from moorage.sandbox.call import Call
-from moorage.sandbox.wire import Reply, bad_request, dig, reply, status, with_value
+from moorage.sandbox.wire import Reply, bad_request, reply, status
 from moorage.scheduler.placer import topology_of
 
 

@@ -1,5 +1,6 @@
 """The sandbox's clock as an object, so that kubectl can read and set it. Its annotations are commands."""
 
+from moorage.model.dotted import dig
 from moorage.model.errors import InputError
 from moorage.model.kinds import not_found
 from moorage.model.objects import RawObject
@@ -10,7 +11,7 @@ from moorage.sandbox.call import Call
 from moorage.sandbox.catalog import CLOCK
 from moorage.sandbox.core import FASTEST
 from moorage.sandbox.showing import show_raw, show_raw_list
-from moorage.sandbox.wire import Reply, bad_request, dig
+from moorage.sandbox.wire import Reply, bad_request
 
 _NAME = "sandbox"
 _LONGEST = 366 * 24 * 3600

@@ -1,7 +1,7 @@
 """Kinds that are served in two versions of different shape. The store holds core events and v2 autoscalers."""
 
+from moorage.model.dotted import dig, with_value
 from moorage.model.objects import RawObject
-from moorage.sandbox.wire import dig, with_value
 
 _EVENT_FIELDS = {
     "deprecatedCount": "count",

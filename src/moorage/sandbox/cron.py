@@ -10,12 +10,12 @@ from moorage.controllers import Controller, Effects, its_controller, itself
 from moorage.controllers.nodes.script import RUNS_FOR
 from moorage.controllers.workloads.cron_job import run_once, unfinished
 from moorage.controllers.workloads.job import ending_of
+from moorage.model.dotted import dig
 from moorage.model.effects import Delete, WakeAt
 from moorage.model.errors import Doubt
 from moorage.model.objects import Key, Object, RawObject
 from moorage.model.timestamps import duration, seconds
 from moorage.sandbox.job_time import JOB_TIME
-from moorage.sandbox.wire import dig
 from moorage.store import World
 
 _MACROS = {"@hourly": "0 * * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}

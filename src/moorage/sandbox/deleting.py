@@ -5,6 +5,7 @@ from typing import Any
 from moorage.controllers.disruption import eviction
 from moorage.engine.api import CASCADE_FINALIZERS
 from moorage.engine.journal import USER
+from moorage.model.dotted import dig
 from moorage.model.effects import Delete, Evict
 from moorage.model.errors import FieldError
 from moorage.model.kinds import conflict, forbidden, invalid
@@ -17,7 +18,7 @@ from moorage.sandbox.bodies import body_of, decoded
 from moorage.sandbox.call import Call
 from moorage.sandbox.selection import selection_of
 from moorage.sandbox.showing import served, show_list
-from moorage.sandbox.wire import Reply, bad_request, dig, reply, status
+from moorage.sandbox.wire import Reply, bad_request, reply, status
 
 _POLICIES = ("Foreground", "Background", "Orphan")
 _IMMORTAL = ("default", "kube-public", "kube-system")

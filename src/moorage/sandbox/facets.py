@@ -1,12 +1,12 @@
 """The part of an object that a write may change: all but its status, or just what its subresource names."""
 
 from moorage.model.defaults.stored_form import stored_form
+from moorage.model.dotted import dig, with_value
 from moorage.model.objects import RawObject
 from moorage.model.patch.fields import Path
 from moorage.model.schema import type_of
 from moorage.model.selectors import equal_to, label_selector
 from moorage.sandbox.catalog import Resource, Target
-from moorage.sandbox.wire import dig, with_value
 
 EDITABLE = ("", "approval", "ephemeralcontainers", "finalize", "resize", "scale", "status")
 UNADMITTED = ("approval", "finalize", "status")
@@ -63,11 +63,8 @@ def written(target: Target, live: RawObject, given: RawObject) -> RawObject:
         return with_value(live, _PARTS[part], dig(given, _PARTS[part]))
     if resource.custom is None and resource.kind not in _STATUS_ALONE:
         for path in ("metadata.annotations", "metadata.finalizers", "metadata.labels"):
-            live = (
-                live
-                if (resource.kind, path) == ("Deployment", "metadata.labels")
-                else with_value(live, path, dig(given, path))
-            )
+            if (resource.kind, path) != ("Deployment", "metadata.labels"):
+                live = with_value(live, path, dig(given, path))
     return with_value(live, "status", stored_status(given))
 
 

@@ -13,6 +13,7 @@ from moorage.engine import Engine, Rejected, load
 from moorage.engine.loading import choose_features
 from moorage.model.assumptions import Assumptions
 from moorage.model.decoding import memo, parse, revised
+from moorage.model.dotted import dig, with_value
 from moorage.model.errors import InputError, Refusal
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject, clone, set_condition
 from moorage.model.timestamps import timestamp
@@ -21,7 +22,6 @@ from moorage.sandbox import kind, state
 from moorage.sandbox.catalog import CRD, kind_defined_by
 from moorage.sandbox.job_time import JOB_TIME
 from moorage.sandbox.services import with_addresses
-from moorage.sandbox.wire import dig, with_value
 
 _AT_ONCE = Assumptions(ready_after=0, stop_after=0)
 _NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from moorage.controllers import Controller, Effects
 from moorage.controllers.nodes.script import RUNS_FOR
 from moorage.model.decoding import memo_key, revised
+from moorage.model.dotted import with_value
 from moorage.model.effects import Write
 from moorage.model.objects import Key
 from moorage.model.pod import Pod
-from moorage.sandbox.wire import with_value
 from moorage.store import Change, World
 
 JOB_TIME = memo_key("JobTime", "", "jobs")

@@ -7,10 +7,10 @@ from msgspec import Meta, Struct, ValidationError, convert, field
 
 from moorage.manifests import documents, read
 from moorage.model.decoding import parse
+from moorage.model.dotted import dig
 from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object, RawObject
 from moorage.model.versions import minor_version
-from moorage.sandbox.wire import dig
 
 KIND_CLUSTER = "Cluster.kind.x-k8s.io"
 _CONTROL_PLANE = "node-role.kubernetes.io/control-plane"

@@ -2,10 +2,11 @@
 
 from collections.abc import Generator
 
+from moorage.model.dotted import dig
 from moorage.model.objects import Object, RawObject
 from moorage.model.running import STATUS_FIELDS
 from moorage.sandbox.call import Call
-from moorage.sandbox.wire import Reply, Stream, bad_request, dig
+from moorage.sandbox.wire import Reply, Stream, bad_request
 
 _TEXT = "text/plain"
 

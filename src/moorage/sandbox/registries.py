@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from moorage.model.dotted import dig
 from moorage.model.errors import FieldError
 from moorage.model.kinds import forbidden, invalid
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
@@ -14,7 +15,6 @@ from moorage.sandbox.cron import schedule_of
 from moorage.sandbox.custom_rules import broken_rules
 from moorage.sandbox.founding import reporting
 from moorage.sandbox.services import with_addresses
-from moorage.sandbox.wire import dig
 
 MOST_REPLICAS = 200_000
 _COUNTS = ("spec.replicas", "spec.parallelism", "spec.jobTemplate.spec.parallelism")

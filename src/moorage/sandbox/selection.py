@@ -6,10 +6,11 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from moorage.model.dotted import dig
 from moorage.model.objects import Object
 from moorage.model.selectors import Selector, parse_selector
 from moorage.sandbox.catalog import Resource, Target
-from moorage.sandbox.wire import Request, bad_request, dig
+from moorage.sandbox.wire import Request, bad_request
 from moorage.store import Store
 
 _Reader = Callable[[Object], str]

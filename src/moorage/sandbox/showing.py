@@ -4,12 +4,13 @@ from collections.abc import Generator, Iterable
 
 from msgspec import json
 
+from moorage.model.dotted import with_value
 from moorage.model.objects import Object, RawObject
 from moorage.sandbox.call import Call
 from moorage.sandbox.catalog import Resource
 from moorage.sandbox.conversion import converted
 from moorage.sandbox.tables import PARTIAL, table
-from moorage.sandbox.wire import Reply, Stream, with_value
+from moorage.sandbox.wire import Reply, Stream
 
 _OPENING = b'{"metadata":{'
 _PIECE = 100  # objects

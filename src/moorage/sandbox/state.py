@@ -6,13 +6,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, to_builtins
 
+from moorage.manifests.writing import as_list, write_private
 from moorage.model.assumptions import Assumptions
 from moorage.model.decoding import memo, memo_key
 from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object
 from moorage.model.snapshots import stored_record
 from moorage.sandbox.core import Sandbox
-from moorage.sandbox.private_files import write_private
 
 STATE = memo_key("SandboxState", "", "state")
 FORMAT_VERSION = 1
@@ -27,8 +27,6 @@ class Record(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def save(sandbox: Sandbox, path: Path) -> None:
-    from moorage.client.snapshot import as_list
-
     sandbox.publish_events()
     world, store = sandbox.engine.world, sandbox.store
     features = world.features

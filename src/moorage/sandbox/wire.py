@@ -84,20 +84,3 @@ def failure(refusal: Refusal, details: RawObject | None = None) -> RawObject:
     causes = [{"reason": cause.reason, "message": cause.message, "field": cause.path} for cause in refusal.causes]
     details = (details or {}) | ({"causes": causes} if causes else {})
     return status("Failure", message=refusal.message, reason=refusal.reason, details=details, code=refusal.code)
-
-
-def dig(raw: Any, path: str, default: Any = None) -> Any:
-    """The value at a dotted path."""
-    for name in path.split("."):
-        raw = raw.get(name) if isinstance(raw, dict) else None
-    return default if raw is None else raw
-
-
-def with_value(raw: Any, path: str, value: Any) -> RawObject:
-    """A copy with `value` at a dotted path, or nothing there if it is None."""
-    name, _, rest = path.partition(".")
-    copy = dict(raw) if isinstance(raw, dict) else {}
-    copy[name] = with_value(copy.get(name), rest, value) if rest else value
-    if copy[name] is None:
-        del copy[name]
-    return copy

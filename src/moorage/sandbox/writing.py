@@ -8,6 +8,7 @@ from msgspec import json
 from moorage.model import patch as patches
 from moorage.model.decoding import Undecodable, parse
 from moorage.model.defaults import default_object
+from moorage.model.dotted import dig, with_value
 from moorage.model.effects import Write
 from moorage.model.errors import Refusal
 from moorage.model.kinds import conflict, invalid
@@ -22,7 +23,7 @@ from moorage.sandbox.catalog import CRD, with_definition_defaults
 from moorage.sandbox.conversion import converted, stored_version
 from moorage.sandbox.registries import registered
 from moorage.sandbox.showing import served, show_raw
-from moorage.sandbox.wire import Reply, bad_request, dig, with_value
+from moorage.sandbox.wire import Reply, bad_request
 
 _APPLY = "application/apply-patch+yaml"
 _PATCHES: dict[str, Any] = {
@@ -32,34 +33,16 @@ _PATCHES: dict[str, Any] = {
     "application/strategic-merge-patch+json": patches.strategic_patch,
 }
 _SERVER_SET = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "generation", "selfLink")
-_MADE_BY_UPDATE = [
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "Endpoints",
-    "Event",
-    "Lease",
-    "LimitRange",
-    "Role",
-    "RoleBinding",
-    "RuntimeClass",
-    "Service",
-]
-_NEED_A_VERSION = [
-    "CSIDriver",
-    "CSINode",
-    "CSIStorageCapacity",
-    "CustomResourceDefinition",
-    "Lease",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "MutatingWebhookConfiguration",
-    "PodDisruptionBudget",
-    "RuntimeClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-    "VolumeAttachment",
-]
+_MADE_BY_UPDATE = (
+    *("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"),
+    *("Endpoints", "Event", "Lease", "LimitRange", "RuntimeClass", "Service"),
+)
+_NEED_A_VERSION = (
+    *(CRD, "Lease", "PodDisruptionBudget", "RuntimeClass"),
+    *("CSIDriver", "CSINode", "CSIStorageCapacity", "VolumeAttachment"),
+    *("MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration"),
+    *("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration"),
+)
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from moorage.answers.drill.scenarios import Blow, Range, Scenario
 from moorage.answers.drill.workers import in_parallel
-from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding, Result
 from moorage.answers.sources import Options, play_sources, without_collector
+from moorage.answers.words import counted, listed
 from moorage.engine import Engine
 from moorage.engine.changes import play_out
 from moorage.engine.changes.finding import find_nodes

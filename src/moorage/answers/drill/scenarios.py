@@ -7,7 +7,7 @@ from msgspec import Struct
 from moorage.answers.drill.spares import fewest, might_help, models_for
 from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.outcomes import Outcomes
-from moorage.answers.result import Finding, Value
+from moorage.answers.result import Finding, Level, Value
 from moorage.answers.story import Readiness
 from moorage.answers.workloads import title_of
 from moorage.engine import Engine, Step
@@ -128,6 +128,5 @@ class Range:
             fix = (
                 "run 2 or more replicas" if self._ready[key] < 2 else "spread its pods, and give it a disruption budget"
             )
-            finding = Finding(rule="outage", level="warning", subject=title_of(key), message=message, fix=fix)
-            finding.level = "error" if back is None else "warning"
-            yield finding
+            level: Level = "error" if back is None else "warning"
+            yield Finding(rule="outage", level=level, subject=title_of(key), message=message, fix=fix)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding, Level
+from moorage.answers.words import counted, listed
 from moorage.controllers.disruption.budgets import BUDGET, CONDITION, assess
 from moorage.controllers.disruption.covered import Cohort, covered
 from moorage.controllers.workloads.selecting import selector_of

@@ -6,10 +6,10 @@ from functools import reduce
 from operator import and_
 from typing import cast
 
-from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding
 from moorage.answers.samples import asks, bare_pod, decide_alone, is_lasting, template_in, without_claims
 from moorage.answers.subjects import Subject
+from moorage.answers.words import counted, listed
 from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Engine
 from moorage.model.effects import Unplaced

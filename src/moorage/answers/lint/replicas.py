@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from moorage.answers.findings import counted
 from moorage.answers.lint.nodes import shut_out
 from moorage.answers.result import Finding
 from moorage.answers.samples import repels_itself
 from moorage.answers.subjects import Subject
+from moorage.answers.words import counted
 from moorage.controllers.workloads.actions import scaled
 from moorage.controllers.workloads.templates import TEMPLATE_HASH
 from moorage.engine import Engine

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from math import ceil
 
+from moorage.answers.plan import ABSURD_MEMORY
 from moorage.answers.result import Finding, Level
 from moorage.answers.subjects import Subject
 from moorage.controllers.nodes.usage import appetite_of
@@ -61,7 +62,7 @@ def _peaks(engine: Engine, subject: Subject) -> dict[str, dict[str, int]]:
 
 def _units(container: RawObject) -> Iterator[_Fault]:
     for field in ("requests", "limits"):
-        if 0 < (thousandths := stated(container, field).get("memory", 0)) < 2**16 * 1000:
+        if 0 < (thousandths := stated(container, field).get("memory", 0)) < ABSURD_MEMORY * 1000:
             text = str(container["resources"][field]["memory"])
             message = f"has {field}.memory {text}, which is {thousandths / 1000:g} bytes"
             fix = f"write {thousandths if text.endswith('m') else text.removesuffix('k')}Mi"

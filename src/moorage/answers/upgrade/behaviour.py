@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from moorage.answers.findings import findings_of, listed
+from moorage.answers.findings import findings_of
 from moorage.answers.result import Finding, Value
 from moorage.answers.sources import Played
 from moorage.answers.story import evictions
 from moorage.answers.subjects import subjects_of
+from moorage.answers.words import listed
 from moorage.engine import Engine
 from moorage.scheduler.arrays import EXCLUDED
 from moorage.scheduler.plugin import SchedulerError, Unschedulable

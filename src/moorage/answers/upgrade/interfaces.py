@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from moorage.answers.findings import counted, listed
 from moorage.answers.result import Finding
+from moorage.answers.words import counted, listed
 from moorage.manifests import invalidities
 from moorage.model.devices import SLICE
 from moorage.model.node import Node

@@ -6,9 +6,9 @@ from itertools import permutations
 import numpy as np
 from msgspec import Struct
 
-from moorage.answers.findings import listed
 from moorage.answers.why.arithmetic import holding
 from moorage.answers.why.values import BlockedNodes, Blocker
+from moorage.answers.words import listed
 from moorage.answers.workloads import title_of
 from moorage.engine import Engine
 from moorage.model.pod import Pod

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from moorage.answers.findings import listed
 from moorage.answers.why.blockers import Blockage, Obstacle
 from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object
+from moorage.answers.words import listed
 from moorage.model import volumes
 from moorage.model.devices import CLAIM, CLASS, RULE, TEMPLATE
 from moorage.model.devices.claims import claim_name, claim_of

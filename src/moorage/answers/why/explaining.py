@@ -1,19 +1,23 @@
 """From a target, or from all that is stuck, to explanations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Unpack
 
+from msgspec.structs import replace
+
 from moorage.answers import recorded
-from moorage.answers.findings import findings_of, listed, mark_known
+from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding
+from moorage.answers.samples import WORKLOAD_KINDS
 from moorage.answers.sources import Options, Played, play_sources, without_collector
 from moorage.answers.why import arithmetic
 from moorage.answers.why.blockers import Blockage
 from moorage.answers.why.fixing import DrainSearch, Search
 from moorage.answers.why.scores import scores_of
 from moorage.answers.why.values import Explanation, Why
+from moorage.answers.words import listed
 from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Rejected
 from moorage.engine.changes.finding import find_object
@@ -24,7 +28,6 @@ from moorage.model.objects import Key, Object, condition_of
 from moorage.model.pod import Pod
 
 _MOST_SEARCHES, _MOST_EXPLAINED = 10, 50
-_WITH_TEMPLATE = ("CronJob", "DaemonSet", "Deployment", "Job", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 def why(sources: Any, target: str | None = None, **options: Unpack[Options]) -> Why:
@@ -38,8 +41,8 @@ def explain(played: Played, target: str | None = None, namespace: str = "") -> W
 
 
 class Inquiry:
-    def __init__(self, played: Played, searches: int = _MOST_SEARCHES) -> None:
-        self._played, self._engine, self._searches = played, played.engine, searches
+    def __init__(self, played: Played) -> None:
+        self._played, self._engine, self._searches = played, played.engine, _MOST_SEARCHES
         self._workload_of, outcomes = Workloads(self._engine.store), Outcomes(self._engine)
         self._findings = findings_of(self._engine, played.before, outcomes)
         mark_known(self._findings, played.earlier)
@@ -68,9 +71,14 @@ class Inquiry:
             result.notes.append(f"only the first {_MOST_EXPLAINED} of {len(keys):,} are explained: name one to see it")
         return result
 
-    def about(self, pod: Pod) -> Explanation:
-        key = self._workload_of(pod)
-        return self._stuck(key, pod) if key in self._waiting and not pod.node else next(self._placed(pod))
+    def about(self, pods: Sequence[Pod]) -> Iterator[Explanation]:
+        placed = iter(scores_of(self._engine, [pod for pod in pods if pod.node]))
+        for pod in pods:
+            if pod.node:
+                yield next(placed)
+            else:
+                key = self._workload_of(pod)
+                yield self._stuck(key, pod) if key in self._waiting else _unanswered(pod.title, pod)
 
     def _find(self, target: str, namespace: str) -> Object:
         word, *path = target.split("/")
@@ -110,7 +118,7 @@ class Inquiry:
         if self._searches > 0 and isinstance(obj, Pod):
             self._searches -= 1
             workload = engine.store.get(key)
-            holder = workload if workload and workload.kind in _WITH_TEMPLATE else self._written.get(obj.key, obj)
+            holder = workload if workload and workload.kind in WORKLOAD_KINDS else self._written.get(obj.key, obj)
             search = Search(engine, key if holder is workload else obj.key, self._findings, holder)
             waiting = action if isinstance(action, Rejected) else obj
             told.fixes, told.searched = search.fixes(search.steps_for(waiting, blockage)), True
@@ -145,12 +153,12 @@ class Inquiry:
         top = self._workload_of(obj)
         pods = [obj] if isinstance(obj, Pod) else self._workload_of.pods().get(top, [])
         pods = pods if top == obj.key or isinstance(obj, Pod) else self._engine.store.owned_by("Pod", obj)
-        if not pods and obj.kind not in _WITH_TEMPLATE:
+        if not pods and obj.kind not in WORKLOAD_KINDS:
             fix = "name a pod or a workload, or leave out the target to see all that is stuck"
             raise InputError(Problem(subject="why", problem=f"{obj.title} is not something that has pods", fix=fix))
         pod = next((pod for pod in reversed(pods) if pod.node), None)
         if pod is not None:
-            yield scores_of(self._engine, pod, obj.title)
+            yield replace(scores_of(self._engine, [pod])[0], subject=obj.title)
         elif waiting := [pod for pod in pods if pod.active]:
             yield _unanswered(obj.title, waiting[0])
         else:

@@ -6,7 +6,7 @@ from itertools import count, islice, product
 
 from msgspec.structs import replace
 
-from moorage.answers.findings import counted, findings_of, listed
+from moorage.answers.findings import findings_of
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding
 from moorage.answers.why import other_remedies
@@ -15,6 +15,7 @@ from moorage.answers.why.pod_remedies import remedies_for
 from moorage.answers.why.remedies import Remedy
 from moorage.answers.why.replaying import Draft, commands, in_spec
 from moorage.answers.why.values import Fix
+from moorage.answers.words import counted, listed
 from moorage.answers.workloads import Workloads, title_of, wanted_by
 from moorage.engine import Engine, Rejected
 from moorage.model.effects import Bind, Delete, Write

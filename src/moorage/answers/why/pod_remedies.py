@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from moorage.answers.findings import listed
 from moorage.answers.why import claim_remedies
 from moorage.answers.why.blockers import Blockage, Obstacle
 from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object, part
+from moorage.answers.words import listed
 from moorage.model.demand import is_extended, stated
 from moorage.model.node import Node
 from moorage.model.objects import RawObject

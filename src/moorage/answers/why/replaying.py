@@ -6,9 +6,9 @@ from shlex import join
 
 from msgspec import json
 
-from moorage.answers.findings import counted
 from moorage.answers.why.remedies import Mutation, Remedy
 from moorage.answers.why.values import Edit
+from moorage.answers.words import counted
 from moorage.answers.workloads import spec_path
 from moorage.controllers.workloads.rosters import controller_of
 from moorage.engine import Engine

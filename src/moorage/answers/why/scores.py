@@ -1,14 +1,16 @@
 """Why a placed pod is on its node."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from moorage.answers.findings import listed
 from moorage.answers.plan import ABSURD_MEMORY
 from moorage.answers.why.arithmetic import injections, sums
 from moorage.answers.why.blockers import Blockage
 from moorage.answers.why.values import Explanation, NodeScore
+from moorage.answers.words import listed
 from moorage.engine import Engine
 from moorage.model.effects import Bind, Unplaced
+from moorage.model.objects import Key
 from moorage.model.pod import Pod
 from moorage.model.taints import UNSCHEDULABLE, tolerated
 from moorage.scheduler.plugin import SchedulerError, Unschedulable
@@ -17,26 +19,37 @@ from moorage.scheduler.preemption import budgets_of
 _REVISIONS = ("pod-template-hash", "controller-revision-hash")
 
 
-def scores_of(engine: Engine, pod: Pod, subject: str) -> Explanation:
-    """The scores are found again without the pod, and without those that were placed after it."""
-    told = Explanation(subject=subject, outcome="scheduled", phase="scheduling", pod=pod.path, node=pod.node)
+def scores_of(engine: Engine, pods: Sequence[Pod]) -> list[Explanation]:
+    """Each pod's scores are found again without it, and without those that were placed after it."""
     binds = [step.action.pod for step in engine.steps if isinstance(step.action, Bind)]
-    turn = next((index for index, one in enumerate(binds) if one.uid == pod.uid), None)
-    told.simulated = turn is not None
+    turns, told = {pod.uid: turn for turn, pod in enumerate(binds)}, dict[Key, Explanation]()
+    for fact in (pod for pod in pods if pod.uid not in turns):
+        with engine.trial():
+            told[fact.key] = _scored(engine, fact, [fact])
     with engine.trial():
-        for later in [pod] if turn is None else binds[turn:]:
-            engine.store.remove(later.key)
-        engine.scheduler.observe(engine.store.take_changes())
-        told.blocked = Blockage(engine, pod).blocked()
-        try:
-            attempt = engine.scheduler.attempt(pod)
-            scores = attempt.scores(attempt.totals())
-        except (Unschedulable, SchedulerError):
-            scores = {}
-    ranked = (NodeScore(node=node, total=sum(parts.values()), scores=parts) for node, parts in scores.items())
-    told.scores = sorted(ranked, key=lambda one: (-one.total, one.node != pod.node))
-    told.causes = [*_surprises(engine, pod), _verdict(pod, told.scores, turn is None), *injections(engine.world, pod)]
-    told.requests = list(sums(pod))
+        # The latest first, so that each bind is taken back once for all of them.
+        for pod in sorted((pod for pod in pods if pod.uid in turns), key=lambda pod: -turns[pod.uid]):
+            told[pod.key] = _scored(engine, pod, binds[turns[pod.uid] :])
+            del binds[turns[pod.uid] :]
+    for pod in pods:
+        one = told[pod.key]
+        one.simulated, one.requests = pod.uid in turns, list(sums(pod))
+        verdict = _verdict(pod, one.scores, not one.simulated)
+        one.causes = [*_surprises(engine, pod), verdict, *injections(engine.world, pod)]
+    return [told[pod.key] for pod in pods]
+
+
+def _scored(engine: Engine, pod: Pod, taken_back: Sequence[Pod]) -> Explanation:
+    for other in taken_back:
+        engine.store.remove(other.key)
+    engine.scheduler.observe(engine.store.take_changes())
+    told = Explanation(subject=pod.title, outcome="scheduled", phase="scheduling", pod=pod.path, node=pod.node)
+    told.blocked = Blockage(engine, pod).blocked()
+    with suppress(Unschedulable, SchedulerError):
+        attempt = engine.scheduler.attempt(pod)
+        scores = attempt.scores(attempt.totals())
+        ranked = (NodeScore(node=node, total=sum(parts.values()), scores=parts) for node, parts in scores.items())
+        told.scores = sorted(ranked, key=lambda one: (-one.total, one.node != pod.node))
     return told
 
 

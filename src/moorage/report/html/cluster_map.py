@@ -19,7 +19,6 @@ from moorage.report.pages.why import describe
 _MOST_PODS = 60_000
 _MOST_VERDICTS = 120_000  # nodes times views
 _MOST_VIEWS = 150
-_MOST_REDONE = 150_000  # binds that are taken back to find scores as they were
 
 
 def map_data(result: Result) -> dict[str, Any]:
@@ -38,15 +37,18 @@ def map_data(result: Result) -> dict[str, Any]:
     pods = sorted(pods, key=lambda pod: (bool(pod.node), pod.uid not in bound))[:_MOST_PODS]
     given = {told.pod: told for told in result.explanations} if isinstance(result, Why) else {}
     pods.sort(key=lambda pod: pod.path not in given)
+    most = min(_MOST_VIEWS, _MOST_VERDICTS // max(len(uses), 1))
+    kinds, first = [_kind(pod, len(pods) <= most) for pod in pods], dict[Hashable, Pod]()
+    for kind, pod in zip(kinds, pods, strict=True):
+        if len(first) < most:
+            first.setdefault(kind, pod)
     inquiry = Inquiry(getattr(result, "played", None) or Played(engine))
-    most = min(_MOST_VIEWS, _MOST_VERDICTS // max(len(uses), 1), max(_MOST_REDONE // (len(bound) + 1), 8))
-    views: list[dict[str, Any]] = []
-    view_of: dict[Hashable, int] = {}
-    for pod in pods:
-        if (kind := _kind(pod, len(pods) <= most)) not in view_of and len(views) < most:
-            view_of[kind] = len(views)
-            views.append(_view(result, given.get(pod.path) or inquiry.about(pod), row_of))
-    listed = [[pod.path, row_of.get(pod.node, -1), view_of.get(_kind(pod, len(pods) <= most), -1)] for pod in pods]
+    explained = inquiry.about([pod for pod in first.values() if pod.path not in given])
+    views = [_view(result, given.get(pod.path) or next(explained), row_of) for pod in first.values()]
+    view_of = {kind: place for place, kind in enumerate(first)}
+    listed = [
+        [pod.path, row_of.get(pod.node, -1), view_of.get(kind, -1)] for pod, kind in zip(pods, kinds, strict=True)
+    ]
     return {"resources": list(asked), "nodes": nodes, "pods": listed, "views": views}
 
 

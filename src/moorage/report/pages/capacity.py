@@ -4,7 +4,7 @@ from moorage.answers.capacity import Capacity
 from moorage.answers.capacity.buying import Purchase
 from moorage.answers.capacity.counting import Room
 from moorage.answers.capacity.stranded import PoolUse
-from moorage.answers.findings import counted, listed
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page, Table, amount
 
 

@@ -2,7 +2,7 @@
 
 from moorage.answers.drill import Drill
 from moorage.answers.drill.scenarios import Dip, Scenario
-from moorage.answers.findings import counted, listed
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page, Table, clock
 
 

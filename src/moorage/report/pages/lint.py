@@ -1,7 +1,7 @@
 from collections import Counter
 
-from moorage.answers.findings import counted
 from moorage.answers.lint import Lint
+from moorage.answers.words import counted
 from moorage.report.page import Page
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 
-from moorage.answers.findings import counted, listed
 from moorage.answers.nodes import NodeUse
 from moorage.answers.plan import Plan
 from moorage.answers.story import Moment
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page, amount, clock
 
 _WORDS = {"scheduled": "placed", "pending": "Pending", "rejected": "refused", "error": "failed to schedule"}

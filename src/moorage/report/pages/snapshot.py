@@ -1,5 +1,5 @@
-from moorage.answers.findings import counted
 from moorage.answers.snapshot import Snapshot
+from moorage.answers.words import counted
 from moorage.report.page import Page
 
 

@@ -1,5 +1,5 @@
-from moorage.answers.findings import counted, listed
 from moorage.answers.taints import Taints
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page
 
 

@@ -1,6 +1,6 @@
-from moorage.answers.findings import counted, listed
 from moorage.answers.upgrade import Upgrade
 from moorage.answers.upgrade.behaviour import HARMS
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page
 
 

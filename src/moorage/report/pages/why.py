@@ -1,7 +1,7 @@
 """An explanation: the cause, the blockers by node, and the fixes."""
 
-from moorage.answers.findings import counted, listed
 from moorage.answers.why.values import Explanation, Fix, Why
+from moorage.answers.words import counted, listed
 from moorage.report.page import Page
 
 _STATES = {

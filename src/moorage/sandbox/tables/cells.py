@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 from msgspec import Struct
 
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 from moorage.model.selectors import label_selector
 from moorage.model.timestamps import seconds
-from moorage.sandbox.wire import dig
 
 Cell: TypeAlias = Callable[[RawObject, float], Any]  # from an object and the time
 NONE = "<none>"

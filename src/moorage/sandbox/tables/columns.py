@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from moorage.model.dotted import dig
 from moorage.sandbox.tables import words
 from moorage.sandbox.tables.cells import (
     AGE,
@@ -23,7 +24,6 @@ from moorage.sandbox.tables.cells import (
     some,
     span,
 )
-from moorage.sandbox.wire import dig
 
 UNSET = "<unset>"
 PLAIN = [NAME, Column("Created At", at("metadata.creationTimestamp"), "date")]

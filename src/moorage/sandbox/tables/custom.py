@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import json
 
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 from moorage.sandbox.tables.cells import AGE, NAME, Column, since
-from moorage.sandbox.wire import dig
 
 _STEP = re.compile(
     r"""\.(?P<name>(?:\\.|[^.\[\\])+) | \[(?:(?P<index>-?\d+) | (?P<all>\*|:) | ['"](?P<quoted>[^'"]*)['"]
@@ -18,9 +18,8 @@ _TYPES: dict[str, Any] = {"integer": int, "number": int | float, "boolean": bool
 
 
 def custom_columns(version: RawObject) -> list[Column]:
-    return [NAME, *(map(_column, version.get("additionalPrinterColumns") or ()))] + [AGE] * (
-        not version.get("additionalPrinterColumns")
-    )
+    declared = version.get("additionalPrinterColumns")
+    return [NAME, *map(_column, declared)] if declared else [NAME, AGE]
 
 
 def _column(declared: RawObject) -> Column:

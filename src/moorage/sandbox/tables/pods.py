@@ -1,9 +1,9 @@
 """What `kubectl get pods` makes of a pod's status."""
 
 from moorage.model.demand import is_sidecar
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 from moorage.sandbox.tables.cells import NONE, conditions, since
-from moorage.sandbox.wire import dig
 
 
 def summarised(raw: RawObject, now: float) -> RawObject:

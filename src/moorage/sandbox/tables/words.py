@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 from moorage.model.timestamps import seconds
 from moorage.sandbox.tables.cells import NONE, Cell, conditions, made, since, some, true_conditions
-from moorage.sandbox.wire import dig
 
 _ROLE = "node-role.kubernetes.io/"
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
