@@ -2,10 +2,11 @@
 
 import pytest
 from builders import HOST, container, manifest, node, pod, priority_class
-from live_cluster import DRA, DRIVER, gpus, ours, shipped, with_gpu
+from live_cluster import DRA, gpus, ours, shipped, with_gpu
 
 from proof import controlplane
 from proof.controlplane import wait_for
+from proof.generate.case import DRIVER
 from proof.generate.storage import NO_PROVISIONER, claim, free_volume, storage_class, within
 
 pytestmark = pytest.mark.real
