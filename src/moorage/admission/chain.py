@@ -16,6 +16,7 @@ from moorage.admission.namespaces import check_namespace
 from moorage.admission.pod_security import WORKLOADS, check_pod_security
 from moorage.admission.quotas import check_quotas
 from moorage.admission.request import Plugin, Request, private
+from moorage.admission.sizes import sized, unsized
 from moorage.admission.tolerations import add_default_tolerations
 from moorage.model.decoding import revised, shape_of
 from moorage.model.defaults import default_object
@@ -23,7 +24,7 @@ from moorage.model.errors import Doubt, FieldError, Refusal
 from moorage.model.kinds import invalid
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
 from moorage.model.pod import Pod
-from moorage.model.shape import Shape
+from moorage.model.shape import LazyShape, Shape
 from moorage.model.validation import prepared, validate_metadata, validate_object, validate_pod_spec, validate_update
 from moorage.model.versions import Features
 from moorage.store import World
@@ -161,7 +162,7 @@ class Admission:
                 with suppress(Refusal):
                     priorities.set_group_priority(request)
             return revised(obj, request.raw)
-        key = (obj.shape, obj.shape.view(_copies_labels) and obj.labels)
+        key = (obj.shape, _copies_labels(obj.shape) and obj.labels)
         shape = self._facts.get(key)
         if shape is None:
             spec = dict(prepared(obj.shape, obj.labels, self.world.features).spec)
@@ -171,7 +172,7 @@ class Admission:
                     plugin(request)
             if len(self._facts) >= _MOST_VERDICTS:
                 self._facts.clear()
-            shape = self._facts[key] = Shape(spec)
+            shape = self._facts[key] = LazyShape(spec)
         return obj.admitted(shape)
 
     def _defaulted(self, obj: Object, new: bool) -> RawObject:
@@ -185,23 +186,15 @@ class Admission:
     def _admit_pod(self, pod: Pod, user: str) -> Admitted:
         if pod.phase and (self.world.complete or self.world.loaded):
             pod = revised(pod, pod.raw | {"status": {}}).admitted(pod.shape)
-        key: Hashable
+        shape = pod.shape
+        setting: Hashable
         if self._policies is not None:
-            key = (
-                pod.shape,
-                pod.namespace,
-                pod.labels,
-                user,
-                pod.node,
-                bytes(pod.annotation_data),
-                pod.owners,
-                pod.finalizers,
-            )
+            setting = pod.namespace, pod.labels, user, pod.node, bytes(pod.annotation_data), pod.owners, pod.finalizers
         else:
             # Pod Security reads one sort of annotation.
             confined = bool(pod.annotation_data) and b"apparmor" in bytes(pod.annotation_data) and pod.annotations
-            key = (pod.shape, pod.namespace, pod.shape.view(_copies_labels) and pod.labels, confined)
-        verdict = self._verdicts.get(key) or self._judge(pod, user, key)
+            setting = pod.namespace, _copies_labels(shape) and pod.labels, confined
+        verdict = self._verdicts.get((shape, setting)) or self._verdict(pod, user, setting)
         if errors := validate_metadata(pod):
             raise invalid("Pod", pod.name, errors)
         if verdict.metadata or verdict.node:
@@ -217,7 +210,25 @@ class Admission:
             check(request)
         return Admitted(pod, request.warnings, request.doubts)
 
-    def _judge(self, pod: Pod, user: str, key: Hashable) -> _Verdict:
+    def _verdict(self, pod: Pod, user: str, setting: Hashable) -> _Verdict:
+        verdicts, spec = self._verdicts, pod.shape.spec
+        if len(verdicts) >= _MOST_VERDICTS:
+            verdicts.clear()
+        sizes_matter = self._policies is not None or self.world.store.in_namespace("LimitRange", pod.namespace)
+        outline = None if sizes_matter else unsized(spec)
+        like = verdicts.get((outline, setting))
+        if like is not None and (shape := sized(like.shape, spec)):
+            verdict = _Verdict(shape, like.annotations, None, "", like.warnings, like.doubts)
+        else:
+            verdict, repeatable = self._judge(pod, user)
+            if not repeatable:
+                return verdict
+            if outline:
+                verdicts[outline, setting] = verdict
+        verdicts[pod.shape, setting] = verdict
+        return verdict
+
+    def _judge(self, pod: Pod, user: str) -> tuple[_Verdict, bool]:
         ready = prepared(pod.shape, pod.labels, self.world.features)
         spec = dict(ready.spec)
         if self._policies is None:
@@ -235,11 +246,7 @@ class Admission:
             changed = {field: after.get(field) for field in before | after if before.get(field) != after.get(field)}
             verdict = _Verdict(shape_of(json.encode(spec)), None, changed, "" if node == pod.node else node)
             verdict.warnings, verdict.doubts, verdict.deferred = request.warnings, request.doubts, request.deferred
-        if request.repeatable:
-            if len(self._verdicts) >= _MOST_VERDICTS:
-                self._verdicts.clear()
-            self._verdicts[key] = verdict
-        return verdict
+        return verdict, request.repeatable
 
     def _run(self, request: Request, spec_errors: list[FieldError] | None) -> None:
         """`spec_errors` are a new pod's, as they stand before any plugin has changed it."""
@@ -270,8 +277,10 @@ def _set_defaults(raw: RawObject, features: Features) -> None:
     raw.update(default_object(raw, features))
 
 
-def _copies_labels(spec: RawObject) -> bool:
+def _copies_labels(shape: Shape) -> bool:
     """Whether defaulting merges some of the pod's labels into its selectors."""
-    if "affinity" not in spec and "topologySpreadConstraints" not in spec:
-        return False
+    return ("affinity" in shape.spec or "topologySpreadConstraints" in shape.spec) and shape.view(_names_label_keys)
+
+
+def _names_label_keys(spec: RawObject) -> bool:
     return b'atchLabelKeys"' in json.encode((spec.get("affinity"), spec.get("topologySpreadConstraints")))

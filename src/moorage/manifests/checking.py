@@ -1,6 +1,7 @@
 """What the API server would refuse in a manifest, as problems with a file, a line, a field and a fix."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -29,23 +30,29 @@ _OLD_GANGS = "this is the 1.35 form of gang scheduling, which is not modelled"
 _NEW_GANGS = "use a PodGroup of scheduling.k8s.io/v1alpha2, and spec.schedulingGroup.podGroupName in its pods"
 
 
+_ANY_DIGIT = bytes.maketrans(b"123456789", b"000000000")
+# Where the digits decide whether a text has its form: long integers, times, escapes, exponents, and fieldsV1.
+_TELLING_DIGITS = re.compile(rb'0{10}|0T0|\\u|0[eE][-+]?0|V0"')
+
+
 def _likeness(obj: Object) -> bytes:
     """Its text without its own name and its node's: replicas and like nodes are checked once."""
-    text = (json.encode(obj.source) if isinstance(obj.source, dict) else bytes(obj.source)).replace(
-        b'"%s"' % obj.name.encode(), b"0"
-    )
-    return text.replace(b'"%s"' % obj.node.encode(), b"1") if type(obj) is Pod and obj.node else text
+    text = json.encode(obj.source) if isinstance(obj.source, dict) else bytes(obj.source)
+    text = text.replace(b'"%s"' % obj.name.encode(), b"\0") if obj.name else text
+    return text.replace(b'"%s"' % obj.node.encode(), b"\1") if type(obj) is Pod and obj.node else text
 
 
 class Checker:
     def __init__(self) -> None:
         self.problems: list[Problem] = []
-        self._passed: set[bytes] = set()
+        self._passed: set[Hashable] = set()
+        self._passed_with_any_digits: set[Hashable] = set()
 
     def checked(self, obj: Object) -> Object | None:
         """The manifest, if it has the form of its kind."""
-        likeness = _likeness(obj)
-        if likeness in self._passed:
+        likeness = obj.api_version, obj.kind, _likeness(obj)
+        outline = obj.api_version, obj.kind, likeness[2].translate(_ANY_DIGIT)
+        if outline in self._passed_with_any_digits or likeness in self._passed:
             return obj
         errors = [_TOO_DEEP] if is_too_deep(bytes(obj.source)) else _form(obj.copy())  # type: ignore[arg-type]
         if errors and errors[0] is not _TOO_DEEP:
@@ -55,6 +62,8 @@ class Checker:
                 return obj
         if errors:
             self.problems += [Problem.about(obj, error.message, error.fix, error.path) for error in errors]
+        elif obj.kind in PLACEMENT_KINDS and not _TELLING_DIGITS.search(outline[2]):
+            self._passed_with_any_digits.add(outline)
         else:
             self._passed.add(likeness)
         return None if errors else obj
@@ -160,11 +169,11 @@ def misfits(objects: Iterable[Object]) -> list[Problem]:
 
 def invalidities(objects: Iterable[Object], features: Features) -> list[Problem]:
     """What is wrong with each object on its own, before any admission plugin has changed it."""
-    problems, known = [], dict[bytes, list[FieldError]]()
+    problems, known = [], dict[Hashable, list[FieldError]]()
     for obj in objects:
         if obj.kind not in PLACEMENT_KINDS:
             continue
-        errors = known.get(likeness := _likeness(obj))
+        errors = known.get(likeness := (obj.kind, _likeness(obj)))
         if errors is None:
             errors = known[likeness] = _invalid(obj, features)
         for error in errors + validate_metadata(obj):

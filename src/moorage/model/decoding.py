@@ -18,7 +18,7 @@ from moorage.model.node import Node
 from moorage.model.objects import INTERNAL_GROUP, Key, Object, Owner, RawObject, labels_of
 from moorage.model.pod import Pod
 from moorage.model.quantity import RawQuantity, amounts, in_scheduler_units
-from moorage.model.shape import DISKS, Shape
+from moorage.model.shape import DISKS, LazyShape, Shape
 from moorage.model.taints import Taint, taints_of
 
 AnyObject = TypeVar("AnyObject", bound=Object)
@@ -233,7 +233,7 @@ def _owners(data: bytes) -> tuple[Owner, ...]:
 
 @lru_cache(maxsize=16384)
 def shape_of(spec: bytes) -> Shape:
-    return Shape(_mapping(spec or b"null") or {})
+    return LazyShape(_mapping(spec or b"null") or {})
 
 
 def _written_shape(spec: bytes) -> tuple[Shape, str]:

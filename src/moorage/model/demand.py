@@ -51,10 +51,13 @@ def raise_to(total: Amounts, floor: Mapping[str, int]) -> Amounts:
 
 
 def over_containers(spec: RawObject, each: Callable[[RawObject], Amounts]) -> Amounts:
-    """The most that the containers need at once: all that run, or one init container and the sidecars before it."""
+    """The most that the containers need at once: all that run, or one init container and the sidecars before it.
+
+    What `each` returns may be overwritten.
+    """
     total: Amounts = {}
     for container in spec.get("containers") or ():
-        add(total, each(container))
+        total = add(total, each(container)) if total else each(container)
     if spec.get("initContainers"):
         sidecars: Amounts = {}
         peak: Amounts = {}
@@ -84,24 +87,23 @@ def pod_limits(spec: RawObject) -> Amounts:
 
 
 def demand_of(spec: RawObject) -> Demand:
-    incomplete: list[RawObject] = []
-
-    def noting_gaps(container: RawObject) -> Amounts:
-        requests = stated(container)
-        if "cpu" not in requests or "memory" not in requests:
-            incomplete.append(container)
-        return requests
-
-    def padded(of: RawObject, stand_ins: Amounts) -> tuple[int, int]:
-        total = in_scheduler_units(pod_requests(of, lambda container: stand_ins | stated(container)))
-        return total.get("cpu", 0), total.get("memory", 0)
-
-    requests = in_scheduler_units(pod_requests(spec, noting_gaps))
+    requests = in_scheduler_units(pod_requests(spec))
     if "resources" in spec and pod_level(spec):
         unstated = {name: amount for name, amount in _STAND_INS.items() if name not in requests}
-        return Demand(requests, padded(spec, unstated), padded(spec | {"resources": None}, _STAND_INS))
-    both = padded(spec, _STAND_INS) if incomplete else (requests.get("cpu", 0), requests.get("memory", 0))
-    return Demand(requests, both, both, bool(incomplete))
+        return Demand(requests, _padded(spec, unstated), _padded(spec | {"resources": None}, _STAND_INS))
+    for part in ("containers", "initContainers"):
+        for container in spec.get(part) or ():
+            named = (container.get("resources") and container["resources"].get("requests")) or ()
+            if "cpu" not in named or "memory" not in named:
+                both = _padded(spec, _STAND_INS)
+                return Demand(requests, both, both)
+    both = requests.get("cpu", 0), requests.get("memory", 0)
+    return Demand(requests, both, both, False)
+
+
+def _padded(spec: RawObject, stand_ins: Amounts) -> tuple[int, int]:
+    total = in_scheduler_units(pod_requests(spec, lambda container: stand_ins | stated(container)))
+    return total.get("cpu", 0), total.get("memory", 0)
 
 
 def resized(spec: RawObject, status: RawObject, infeasible: bool) -> RawObject:

@@ -31,4 +31,4 @@ class Node(Object, eq=False, gc=False):
     @property
     def pool(self) -> str:
         """Its node group by the well-known labels, or "" if it has none."""
-        return next((self.labels[key] for key in POOL_LABELS if key in self.labels), "")
+        return self.labels.get(next(filter(self.labels.__contains__, POOL_LABELS), ""), "")

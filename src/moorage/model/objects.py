@@ -9,7 +9,6 @@ from functools import lru_cache
 from typing import Any, Self, TypeAlias, TypeVar
 
 from msgspec import Raw, Struct, json
-from msgspec.structs import replace
 
 from moorage.model.errors import Origin
 from moorage.model.timestamps import timestamp
@@ -33,7 +32,8 @@ class Labels(dict[str, str]):
 
 @lru_cache(maxsize=16384)
 def labels_of(data: bytes) -> Labels:
-    return Labels({key: value or "" for key, value in (_decode_strings(data or b"null") or {}).items()})
+    given = _decode_strings(data or b"null") or {}
+    return Labels({key: value or "" for key, value in given.items()} if None in given.values() else given)  # type: ignore[arg-type]
 
 
 class Owner(Struct, frozen=True, gc=False, rename="camel"):
@@ -124,13 +124,19 @@ class Object(Struct, eq=False, gc=False):
 
     def edited(self, edit: Edit, **fields: Any) -> Self:
         """With these typed fields, and `edit` to bring the raw form in line with them."""
-        return replace(self, edits=(*self.edits, edit), version=0, cache=None, **fields)
+        twin: Self = self.__copy__()  # type: ignore[attr-defined]
+        twin.edits += (edit,)
+        twin.version, twin.cache = 0, None
+        for name in fields:
+            setattr(twin, name, fields[name])
+        return twin
 
     def stamped(self, name: str, uid: str, now: float) -> Self:
         """With the identity that the API server gives at creation."""
-        key = (self.kind, self.namespace, name)
-        edits = (*self.edits, (_stamp, key, uid, now))
-        return replace(self, key=key, name=name, uid=uid, created=now, edits=edits, version=0, cache=None)
+        key = self.key if name == self.name else (self.kind, self.namespace, name)
+        twin = self.edited((_stamp, key, uid, now))
+        twin.key, twin.name, twin.uid, twin.created = key, name, uid, now
+        return twin
 
     def marked_deleted(self, deadline: float, grace: int, finalizers: tuple[str, ...]) -> Self:
         return self.edited((_mark_deleted, deadline, grace, finalizers), deleted=deadline, finalizers=finalizers)

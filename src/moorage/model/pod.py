@@ -48,19 +48,20 @@ class Pod(Object, eq=False, gc=False):
 
     def admitted(self, shape: Shape, annotations: dict[str, str] | None = None) -> Self:
         """With the spec that admission made of it, and the annotations that it added."""
-        phase = self.phase or "Pending"
-        if not annotations:
-            return self.edited((_admit, shape, phase), shape=shape, phase=phase)
-        merged = {**self.annotations, **annotations}
-        return self.edited(
-            (_admit, shape, phase, merged), shape=shape, phase=phase, annotation_data=json.encode(merged)
-        )
+        phase, merged = self.phase or "Pending", annotations and {**self.annotations, **annotations}
+        pod = self.edited((_admit, shape, phase, merged))
+        pod.shape, pod.phase = shape, phase
+        if merged:
+            pod.annotation_data = json.encode(merged)
+        return pod
 
     def bound(self, node: str, now: float, topology: tuple[tuple[str, str], ...] = (), forget: bool = True) -> Self:
         """On a node, with the `topology` labels of it. `forget` drops the nomination."""
-        labels = _with(self.labels, topology) if topology else self.labels
-        nominated = "" if forget else self.nominated
-        return self.edited((_bind, node, now, topology, forget), node=node, labels=labels, nominated=nominated)
+        pod = self.edited((_bind, node, now, topology, forget))
+        pod.node, pod.nominated = node, "" if forget else self.nominated
+        if topology:
+            pod.labels = _with(self.labels, topology)
+        return pod
 
     def unplaced(self, reason: str, message: str, nominated: str, now: float) -> Self:
         return self.edited((_report, reason, message, nominated, now), nominated=nominated)
@@ -75,7 +76,7 @@ def _with(labels: Labels, more: tuple[tuple[str, str], ...]) -> Labels:
     return labels_of(json.encode({**labels, **dict(more)}))
 
 
-def _admit(raw: RawObject, shape: Shape, phase: str, annotations: dict[str, str] | None = None) -> None:
+def _admit(raw: RawObject, shape: Shape, phase: str, annotations: dict[str, str] | None) -> None:
     node = (raw.get("spec") or {}).get("nodeName")
     raw["spec"] = clone(shape.spec) | ({"nodeName": node} if node else {})
     status = raw["status"] = (raw.get("status") or {}) | {"phase": phase, "qosClass": shape.qos_class}

@@ -1,19 +1,60 @@
-"""Names for the arrays that have one entry for each node."""
+"""The arrays that have one entry for each node, and arithmetic that serves them and single entries alike."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
+from msgspec import Struct
 
 from moorage.model.node import Node
 
 T = TypeVar("T", bound=Hashable)
 Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Rows: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
-# Whole numbers in float64, which divides faster than int64. floor(a * 100 / b) is exact while b is below 2**46.
+# Whole numbers in float64, which divides faster than int64. Percentages of b are exact while b is below 2**44.
 Numbers: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
 
 EXCLUDED = float("-inf")
+
+
+class Arithmetic(Struct):
+    """What differs between numbers and arrays. For arrays, all but `sqrt` and `pick` overwrite their first argument."""
+
+    floor: Callable[[Any], Any]
+    ceil: Callable[[Any], Any]
+    size: Callable[[Any], Any]
+    at_most: Callable[[Any, float], Any]
+    sqrt: Callable[[Any], Any]
+    pick: Callable[[Any, Any], Any]
+    # NumPy takes as long to convert a Python number as to add a thousand, so it gets these as arrays.
+    half: Any
+    two: Any
+    minus_fifty: Any
+    hundred: Any
+    # A quotient is off by half a bit at most. With these, a whole percentage stays whole as it is rounded up, or down.
+    under_100: Any
+    over_100: Any
+
+
+@lru_cache(maxsize=16)
+def _filled(length: int, value: float) -> Any:
+    """NumPy's minimum is three times as fast against an array as against a number."""
+    return np.full(length, value)
+
+
+_CONSTANTS = 0.5, 2.0, -50.0, 100.0, math.nextafter(100, 0), math.nextafter(100, 200)
+ONE_ROW = Arithmetic(math.floor, math.ceil, abs, min, math.sqrt, lambda table, index: table[int(index)], *_CONSTANTS)
+ALL_ROWS = Arithmetic(
+    lambda values: np.floor(values, values),
+    lambda values: np.ceil(values, values),
+    lambda values: np.abs(values, values),
+    lambda values, most: np.minimum(values, _filled(len(values), most), out=values),
+    np.sqrt,
+    lambda table, index: table.take(index.astype(np.intp)),
+    *map(np.array, _CONSTANTS),
+)
 
 
 class Interned(Generic[T]):

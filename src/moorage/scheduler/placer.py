@@ -48,11 +48,11 @@ class Placer:
                 return Unplaced(pod, "pending", message)
             total = attempt.totals()
             row = int(total.argmax())
-            best = total[row]
+            best = total.item(row)
             if best == EXCLUDED:
                 return Unplaced(pod, "pending", "") if veto == "" else self._fail(attempt, nominated, veto)
             rest = total[row + 1 :]
-            tied = len(rest) > 0 and bool(rest[0] == best or rest[rest.argmax()] == best)
+            tied = len(rest) > 0 and (rest.item(0) == best or rest.item(rest.argmax()) == best)
             several = self._details and np.count_nonzero(total > EXCLUDED) > 1
             return self.assume(attempt, row, tied, attempt.scores(total) if several else None)
         except Withheld as wait:

@@ -94,7 +94,7 @@ class Profile:
         self._plans: dict[Hashable, Plan | Unschedulable] = {}
         self._rankings: dict[Hashable, Ranking] = {}
         self._bases: dict[Hashable, Basis] = {}
-        self._asked_before: set[Hashable] = set()
+        self._asked_before: set[int] = set()
         self._stamp: Hashable = None
 
     def plugin(self, name: str) -> Plugin | None:
@@ -173,21 +173,22 @@ class Profile:
     def ranking(self, pod: Pod) -> Ranking:
         """Call `plan` first: it notices when these have aged."""
         demand = pod.shape.demand
-        key = demand.scored, demand.padded, *demand.requests.items()
+        requests = demand.requests
+        key = demand.scored, demand.padded, *requests, *requests.values()
         ranking = self._rankings.get(key)
         if ranking is None:
-            asked = tuple([resource for resource, amount in demand.requests.items() if amount])
+            asked = tuple(filter(requests.get, requests))
             basis = self._bases.get((asked, demand.padded)) or self._basis(asked, demand.padded)
             ranking = Ranking(basis, demand)
             if not basis.volatile:
                 # Keeping one that never serves again would only push warm memory out of the processor's cache.
-                if key in self._asked_before:
+                if (mark := hash(key)) in self._asked_before:
                     if len(self._rankings) * max(len(self.context.table), 1000) > _CACHED_CELLS:
                         del self._rankings[next(iter(self._rankings))]
                     self._rankings[key] = ranking
                 elif len(self._asked_before) > 8 * _MOST_CACHED:
                     self._asked_before.clear()
-                self._asked_before.add(key)
+                self._asked_before.add(mark)
         return ranking
 
     def _basis(self, asked: tuple[str, ...], padded: bool) -> Basis:

@@ -1,5 +1,6 @@
 """The pods that wait for a node: due now, backing off after an error, or parked until something changes."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from enum import IntFlag
 from heapq import heappop, heappush
@@ -34,13 +35,14 @@ class Queue:
         self.backing_off: dict[Key, float] = {}
         self._failures: dict[Key, int] = {}
         self._due: set[Key] = set()
-        self._heap: list[tuple[Any, int, Key]] = []
-        self._turn = 0
+        self._lines: dict[Any, deque[Key]] = {}  # by rank. None is empty, and each may hold pods that are no longer due
+        self._ranks: list[Any] = []  # a heap
         self._hoped = 0  # at least the hopes of all parked pods
 
     def copy(self) -> "Queue":
         twin = Queue()
         twin.__dict__ = {name: value if isinstance(value, int) else value.copy() for name, value in vars(self).items()}
+        twin._lines = {rank: line.copy() for rank, line in self._lines.items()}
         return twin
 
     def __len__(self) -> int:
@@ -54,16 +56,25 @@ class Queue:
             if self.parked:
                 self.parked.pop(key, None)
             self._due.add(key)
-            self._turn += 1
-            heappush(self._heap, (rank, self._turn, key))
+            line = self._lines.get(rank)
+            if line is None:
+                line = self._lines[rank] = deque()
+                heappush(self._ranks, rank)
+            line.append(key)
 
     def pop(self) -> Pod | None:
-        while self._heap:
-            key = heappop(self._heap)[2]
+        while self._ranks:
+            key = self._advance()
             if key in self._due:
                 self._due.remove(key)
                 return self.pods[key]
         return None
+
+    def _advance(self) -> Key:
+        line = self._lines[self._ranks[0]]
+        if len(line) == 1:
+            del self._lines[heappop(self._ranks)]
+        return line.popleft()
 
     def in_hand(self) -> list[Pod]:
         """Those that were taken for a decision which has not come."""
@@ -78,8 +89,10 @@ class Queue:
 
     def drop(self, key: Key) -> None:
         if self.pods.pop(key, None) is not None:
-            self.take(key)
-            self.said.pop(key, None)
+            self._due.discard(key)
+            if self.parked or self.backing_off or self.said:
+                self.take(key)
+                self.said.pop(key, None)
 
     def forgive(self, key: Key) -> None:
         self._failures.pop(key, None)
@@ -90,8 +103,8 @@ class Queue:
 
     def park_twins(self, pod: Pod, selectors: Iterable[Selector]) -> None:
         """It has just failed as it did before. So would its twins that are next in line, and were told the same."""
-        heap, said, hope = self._heap, self.said[pod.key], self.parked[pod.key]
-        while heap and (key := heap[0][2]) in self._due and self.said.get(key) == said:
+        ranks, said, hope = self._ranks, self.said[pod.key], self.parked[pod.key]
+        while ranks and (key := self._lines[ranks[0]][0]) in self._due and self.said.get(key) == said:
             twin = self.pods[key]
             if (
                 (twin.shape, twin.namespace) != (pod.shape, pod.namespace)
@@ -99,7 +112,7 @@ class Queue:
                 or twin.owners != pod.owners
             ):
                 return
-            self._due.remove(heappop(heap)[2])
+            self._due.remove(self._advance())
             self.parked[key] = hope
             self.listeners.add(key, selectors)
 

@@ -90,7 +90,7 @@ class Store:
         return indexes[index]
 
     def in_namespace(self, kind: str, namespace: str) -> list[Any]:
-        return self.lookup(kind, BY_NAMESPACE, namespace)
+        return self.lookup(kind, BY_NAMESPACE, namespace) if kind in self._objects else []
 
     def owned_by(self, kind: str, owner: Object) -> list[Any]:
         return self.lookup(kind, BY_OWNER, owner.uid)
@@ -100,7 +100,11 @@ class Store:
 
     def last_change(self, *kinds: str) -> int:
         """The revision at which an object of these kinds last changed."""
-        return max([self._revisions.get(kind, 0) for kind in kinds], default=0)
+        latest = 0
+        for kind in kinds:
+            if self._revisions.get(kind, 0) > latest:
+                latest = self._revisions[kind]
+        return latest
 
     def derived(self, build: Callable[["Store"], T], *kinds: str) -> T:
         """`build(self)`, kept until an object of these kinds changes."""

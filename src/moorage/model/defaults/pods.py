@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from moorage.model.defaults.stored_form import stored_form
 from moorage.model.demand import is_pod_level, is_sidecar
 from moorage.model.objects import RawObject
 from moorage.model.quantity import Quantity, quantity
@@ -56,14 +57,23 @@ def complete_pod_spec(spec: RawObject) -> None:
     if spec["terminationGracePeriodSeconds"] < 0:
         spec["terminationGracePeriodSeconds"] = 1
     for container in all_containers(spec):
-        resources = container["resources"]
-        if "limits" in resources:
-            resources["requests"] = resources["limits"] | resources.get("requests", {})
+        _request_limits(container["resources"])
         if "hostNetwork" in spec:
             for port in container.get("ports", ()):
                 port.setdefault("hostPort", port["containerPort"])
     if spec.get("resources"):
         _complete_pod_level(spec, spec["resources"])
+
+
+def _request_limits(resources: RawObject) -> RawObject:
+    if "limits" in resources:
+        resources["requests"] = resources["limits"] | resources.get("requests", {})
+    return resources
+
+
+def stored_resources(given: RawObject | None) -> RawObject:
+    """One container's, in a pod that is being created."""
+    return _request_limits(stored_form("core.v1.ResourceRequirements")(given or {}))
 
 
 def _complete_pod_level(spec: RawObject, resources: RawObject) -> None:

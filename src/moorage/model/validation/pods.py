@@ -25,7 +25,7 @@ def validate_pod_spec(spec: RawObject, features: Features, path: str = "spec") -
             errors += _container(container, f"{path}.{part}[{index}]", spec, names)
     if spec.get("restartPolicy") not in _POLICIES:
         errors += one_of(f"{path}.restartPolicy", spec.get("restartPolicy"), _POLICIES)
-    for field in spec.keys() & _CHECKS.keys() and [field for field in _CHECKS if field in spec]:
+    for field in filter(spec.__contains__, _CHECKS):
         errors += _CHECKS[field](spec, f"{path}.{field}", features)
     return errors
 
@@ -51,7 +51,7 @@ def _container(container: RawObject, path: str, spec: RawObject, names: set[str]
             message, fix = f'Not found: "{mount.get("name")}"', "add a volume of that name"
             yield FieldError(f"{path}.volumeMounts[{index}].name", message, fix, "FieldValueNotFound")
     if resources := container.get("resources"):
-        yield from _resources(resources, f"{path}.resources")
+        yield from check_resources(resources, f"{path}.resources")
         for index, claim in enumerate(resources.get("claims", ())):
             if all(entry.get("name") != claim.get("name") for entry in spec.get("resourceClaims", ())):
                 message = f'Not found: "{claim.get("name")}": must be one of the names in pod.spec.resourceClaims'
@@ -76,7 +76,7 @@ def _ports(ports: list[RawObject], path: str, on_host: bool) -> Errors:
             taken.add(key)
 
 
-def _resources(resources: RawObject, path: str) -> Errors:
+def check_resources(resources: RawObject, path: str) -> Errors:
     limits = resources.get("limits", {})
     for field in ("limits", "requests"):
         for name, raw in resources.get(field, {}).items():
@@ -92,7 +92,7 @@ def _resources(resources: RawObject, path: str) -> Errors:
             yield required(f"{path}.limits", why, f"add the limit {name}: {raw}")
         elif milli(raw) != milli(limits[name]):
             yield bad(f"{path}.requests", raw, f"must be equal to {name} limit of {limits[name]}", "make them equal")
-    named = limits.keys() | resources.get("requests", ())
+    named = limits | resources.get("requests", {})
     if "cpu" not in named and "memory" not in named and any(name.startswith("hugepages-") for name in named):
         yield barred(path, "HugePages require cpu or memory", "request CPU or memory too")
 
@@ -116,7 +116,7 @@ def _pod_level(spec: RawObject, path: str, _: Features) -> Errors:
         for name in resources.get(field, ()):
             if not is_pod_level(name):
                 yield from one_of(f"{path}.{field}[{name}]", name, ("cpu", "hugepages-", "memory"))
-    yield from _resources(resources, path)
+    yield from check_resources(resources, path)
     for name, total in totals(spec, "requests").items():
         if (own := resources.get("requests", {}).get(name)) is not None and total > quantity(own):
             why = f"must be greater than or equal to aggregate container requests of {total}"

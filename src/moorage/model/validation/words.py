@@ -16,7 +16,9 @@ _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(\.{_LABEL})*"
 _WORD = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 _ENDS = "must start and end with an alphanumeric character"
-_is_label, _is_subdomain, _is_word = (re.compile(form).fullmatch for form in (_LABEL, _SUBDOMAIN, _WORD))
+_is_label, _is_subdomain, _is_word = (
+    re.compile(form.replace("(", "(?:")).fullmatch for form in (_LABEL, _SUBDOMAIN, _WORD)
+)
 _LABEL_RULE = (
     f"a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', and {_ENDS} "
     f"(e.g. 'my-name',  or '123-abc', regex used for validation is '{_LABEL}')"
@@ -104,17 +106,22 @@ def check_key(path: str, key: str) -> Errors:
         yield bad(path, key, fault, "write it as name or example.com/name")
 
 
+def _is_value(value: str) -> bool:
+    return not value or (len(value) <= 63 and bool(_is_word(value)))
+
+
 def check_value(path: str, value: str) -> Errors:
     if len(value) > 63:
         yield bad(path, value, "must be no more than 63 bytes", "shorten it")
-    elif value and not _is_word(value):
+    elif not _is_value(value):
         yield bad(path, value, _VALUE_RULE, "use letters, digits, -, _ and .")
 
 
 def check_labels(labels: Mapping[str, str], path: str) -> Errors:
     for key, value in labels.items():
-        yield from check_key(path, key)
-        yield from check_value(path, value or "")
+        if key_fault(key) or not _is_value(value):
+            yield from check_key(path, key)
+            yield from check_value(path, value or "")
 
 
 def check_requirement(raw: RawObject, path: str, of_nodes: bool) -> Errors:

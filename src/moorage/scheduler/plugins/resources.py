@@ -3,60 +3,23 @@
 The formulas take either whole columns or one row's numbers, so that `Ranking` can rescore just the rows that changed.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 
 from moorage.model.demand import is_extended
 from moorage.model.objects import RawObject
 from moorage.model.pod import Pod
 from moorage.model.quantity import spell
-from moorage.scheduler.arrays import Mask, Numbers
-from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Plugin, Refused, Rule
+from moorage.scheduler.arrays import Arithmetic, Mask, Numbers
+from moorage.scheduler.plugin import Context, Detail, Plugin, Refused, Rule
 from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 
 CORE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
-_PERCENT = float(MAX_SCORE)
 _DEFAULT_RESOURCES: tuple[RawObject, ...] = ({"name": "cpu"}, {"name": "memory"})
-
-
-class Arithmetic(Struct):
-    """What differs between numbers and arrays. For arrays, all but `sqrt` and `pick` overwrite their first argument."""
-
-    floor: Callable[[Any], Any]
-    ceil: Callable[[Any], Any]
-    size: Callable[[Any], Any]
-    at_most: Callable[[Any, float], Any]
-    sqrt: Callable[[Any], Any]
-    pick: Callable[[Any, Any], Any]
-
-
-@lru_cache(maxsize=16)
-def _filled(length: int, value: float) -> Any:
-    """NumPy's minimum is three times as fast against an array as against a number."""
-    return np.full(length, value)
-
-
-ONE_ROW = Arithmetic(math.floor, math.ceil, abs, min, math.sqrt, lambda table, index: table[int(index)])
-ALL_ROWS = Arithmetic(
-    lambda values: np.floor(values, values),
-    lambda values: np.ceil(values, values),
-    lambda values: np.abs(values, values),
-    lambda values, most: np.minimum(values, _filled(len(values), most), out=values),
-    np.sqrt,
-    lambda table, index: table.take(index.astype(np.intp)),
-)
-
-
-# For when no share of a node with room can pass its bound.
-ALL_ROWS_UNBOUNDED = replace(ALL_ROWS, at_most=lambda values, _: values)
 
 
 def overflows(load: Any, allocatable: Any) -> Any:
@@ -150,7 +113,8 @@ class NodeResourcesFit(Plugin):
         strategy = args.get("scoringStrategy") or {}
         self.weights = _weights(strategy.get("resources"))
         self.strategy = strategy.get("type") or "LeastAllocated"
-        if self.strategy == "RequestedToCapacityRatio":
+        self.looks_up = self.strategy == "RequestedToCapacityRatio"
+        if self.looks_up:
             points = (strategy.get("requestedToCapacityRatio") or {}).get("shape") or ()
             self._line = np.array(_broken_line(points), dtype=float)
         elif self.strategy not in ("LeastAllocated", "MostAllocated"):
@@ -172,37 +136,37 @@ class NodeResourcesFit(Plugin):
     def _ignores(self, resource: str) -> bool:
         return is_extended(resource) and (resource in self._ignored or resource.split("/")[0] in self._ignored_groups)
 
-    def score(self, how: Arithmetic, columns: tuple[Any, ...], loads: Sequence[Any], at: Any) -> Any:
-        """`columns` has each resource's place in `loads`, allocatable and weight (None if all are 1); then the sum of
-        the weights, and the score of an empty node.
+    def score(self, how: Arithmetic, columns: tuple[Any, ...], shares: Sequence[Any], at: Any) -> Any:
+        """`columns` has each resource's place in `shares` and its weight (None if all are 1); then the sum of the
+        weights, and the score of an empty node. Arrays in `shares` are overwritten.
         """
-        parts, weight, full = columns
-        strategy, total, counted = self.strategy, None, 0
-        for load, allocatable, share in parts:
-            score = loads[load] * _PERCENT
-            score /= allocatable[at]
-            # LeastAllocated rounds the free share down, so the used one rounds up.
-            score = (how.ceil if strategy == "LeastAllocated" else how.floor)(how.at_most(score, _PERCENT))
-            if strategy == "RequestedToCapacityRatio":
+        parts, weights, full = columns
+        total, counted = None, 0
+        # LeastAllocated rounds the free share down, so the used one rounds up.
+        least = self.strategy == "LeastAllocated"
+        percent, whole = (how.under_100, how.ceil) if least else (how.over_100, how.floor)
+        for slot, weight in parts:
+            score = shares[slot]
+            score *= percent
+            score = whole(score)
+            if self.looks_up:
                 score = how.pick(self._line, score)
-                counted += (score > 0) * (1.0 if share is None else share[at])
-            if share is not None:
-                score *= share[at]
+                counted += (score > 0) * (1.0 if weight is None else weight[at])
+            if weight is not None:
+                score *= weight[at]
             if total is None:
                 total = score
             else:
                 total += score
         assert total is not None
-        if strategy == "RequestedToCapacityRatio":
+        if self.looks_up:
             return how.floor(total / (counted + (counted == 0)) + 0.5)
-        uniform = type(weight) is float
-        if uniform and weight == 2:
-            total *= 0.5  # as exact as dividing, and faster
+        uniform = type(weights) is float
+        if uniform and weights == 2:
+            total *= how.half  # as exact as dividing, and faster
         else:
-            total /= weight if uniform else weight[at]
-        if strategy == "MostAllocated":
-            return how.floor(total)
-        return (_PERCENT if uniform else full[at]) - how.ceil(total)
+            total /= weights if uniform else weights[at]
+        return (how.hundred if uniform else full[at]) - whole(total) if least else whole(total)
 
 
 class NodeResourcesBalancedAllocation(Plugin):
@@ -218,8 +182,7 @@ class NodeResourcesBalancedAllocation(Plugin):
 def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -> Any:
     """100 if a node's resources are equally used. `present` tells which it has, unless every node has all."""
     if len(shares) == 2:
-        shares[0] -= shares[1]
-        twice = how.size(shares[0])  # the standard deviation, doubled
+        twice = how.size(shares[0] - shares[1])  # the standard deviation, doubled
         if present is not None:
             twice *= present[0] * present[1]
     else:
@@ -233,6 +196,6 @@ def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -
         for share, there in zip(shares, present, strict=True):
             gap, seen = gap + share * (1 - 2 * seen), seen + there
         twice = how.sqrt(squares / divisor) * 2 * (count != 2) + abs(gap) * (count == 2)
-    twice -= 2.0
-    twice *= -_PERCENT / 2
+    twice -= how.two
+    twice *= how.minus_fifty
     return how.floor(twice)
