@@ -1,4 +1,6 @@
+import json
 import os
+import re
 import subprocess
 
 import pytest
@@ -175,3 +177,15 @@ def test_a_printed_command_works_on_a_real_server(obj):
 def test_a_pod_that_was_evicted_can_still_be_asked_about():
     answer = moorage.why([node("a"), pod("p", nodeName="a")], "pod/p", changes=[Drain("a", force=True)])
     assert answer.explanations[0].causes == ["no controller replaces it, and a is being drained"]
+
+
+def test_a_page_gives_each_pod_the_scores_that_why_does():
+    nodes, fact = [node(name) for name in "abc"], pod("fact", "1", nodeName="b")
+    result = moorage.plan([*nodes, fact, *(pod(f"p{n}", f"{300 + 170 * (n * 3 % 7)}m") for n in range(7))])
+    views = json.loads(re.search('json">(.*?)</script>', result.to_html())[1])["views"]
+
+    assert len(views) == 8
+    for view in views:
+        (told,) = result.why(f"pod/{view['pod']}").explanations
+        shown = {name: view["verdicts"][place][0] for name, place in zip("abc", view["of"], strict=True)}
+        assert shown == {one.node: one.total for one in told.scores}

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from builders import pod
 from click.testing import CliRunner
 
 from moorage.cli import moorage
@@ -37,7 +38,7 @@ def test_every_format(command, status, form):
     result = run(command, EXAMPLES / "review", "-o", form)
 
     assert result.exit_code == status, result.output
-    assert form == "csv" or len(PARSERS.get(form, str)(result.stdout))
+    assert len(PARSERS.get(form, str)(result.stdout))
 
 
 @pytest.mark.parametrize("command", ["drill -j 1", "lint"])
@@ -74,7 +75,22 @@ def test_fail_on_knows_every_rule_of_the_manual_and_no_other():
     assert run("verify", EXAMPLES / "review", "--fail-on", "upgrade/gate-neded").exit_code == 2
 
 
+def test_a_drill_takes_the_force_that_it_advises(tmp_path):
+    (source := tmp_path / "solo.json").write_text(json.dumps(pod("solo")))
+    blocked, forced, idle = (
+        run(f"drill --nodes 2x4cpu,8Gi {flags}", source) for flags in ("--how drain", "--how drain --force", "--force")
+    )
+
+    assert "add --force" in blocked.stdout
+    assert "stuck-drain" not in forced.stdout and "solo (lost)" in forced.stdout
+    assert idle.exit_code == 2
+
+
 def test_a_snapshot_needs_a_kubeconfig(tmp_path):
     result = run("snapshot --kubeconfig", tmp_path / "none", "--to", tmp_path / "prod.json")
 
     assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
+
+
+def test_a_source_is_not_taken_for_the_name_after_a_kind():
+    assert "write pods/NAME" in run("why pods", EXAMPLES / "review").output

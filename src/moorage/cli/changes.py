@@ -96,8 +96,10 @@ def change_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _changes(values: dict[str, Any]) -> "list[Change]":
-    order = [name for name in click.get_current_context().meta[_ORDER] if name in _CHANGES]
-    if not values["drain"] and (values["force"] or values["surge"] is not None or values["at_a_time"] != 1):
+    context = click.get_current_context()
+    order = [name for name in context.meta[_ORDER] if name in _CHANGES]
+    idle_force = values["force"] and context.params.get("how") != "drain"  # a drill drains too
+    if not values["drain"] and (idle_force or values["surge"] is not None or values["at_a_time"] != 1):
         raise click.UsageError("--force, --at-a-time and --surge only bear on --drain")
     if not order and not values["node_group"]:
         return []
@@ -105,7 +107,7 @@ def _changes(values: dict[str, Any]) -> "list[Change]":
     from moorage.engine import changes
 
     makers: dict[str, Callable[[Any], Change]] = {
-        "apply": lambda path: flags.applying(path, namespace=click.get_current_context().params.get("namespace", "")),
+        "apply": lambda path: flags.applying(path, namespace=context.params.get("namespace", "")),
         "delete": changes.Delete,
         "scale": changes.Scale.parse,
         "taint": lambda pair: changes.Taint(*pair),

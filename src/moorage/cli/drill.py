@@ -26,4 +26,5 @@ def command(sources: list[Any], options: dict[str, Any], how: Any, each: str, on
     from moorage.answers.drill import drill
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return drill(sources, how, each.split(","), only=only, jobs=jobs or cores, **options)
+    units, force = [unit.strip() for unit in each.split(",")], click.get_current_context().params["force"]
+    return drill(sources, how, units, only=only, force=force, jobs=jobs or cores, **options)

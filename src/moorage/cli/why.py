@@ -42,6 +42,8 @@ def _take_target(sources: list[Any]) -> str | None:
             )
         return None
     taken = words[:1] if "/" in words[0] else words[:2]
+    if taken[1:] and Path(taken[1]).exists() and (Path(taken[1]).is_file() or "/" in taken[1]):
+        raise click.UsageError(f"write {taken[0]}/NAME, or leave {taken[0]} out to see all that is stuck")
     for word in taken:
         sources.remove(word)
     return "/".join(taken)

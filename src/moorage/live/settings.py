@@ -7,6 +7,7 @@ from msgspec import Struct, ValidationError, convert, field
 from moorage import manifests
 from moorage.live.extenders import Extender
 from moorage.live.leader import Election
+from moorage.manifests.configuration import CONFIGURATION
 from moorage.model.errors import InputError, Problem
 from moorage.model.objects import Object, RawObject
 from moorage.model.rules import DEFAULT_SCHEDULER
@@ -16,7 +17,6 @@ from moorage.scheduler import Scheduler
 from moorage.store import Store, World
 
 OUR_NAME = "moorage"
-_KIND = "KubeSchedulerConfiguration"
 
 
 class Settings(Struct, frozen=True):
@@ -56,7 +56,7 @@ def read_settings(
         names = _name_profiles(config, name, DEFAULT_SCHEDULER if shadow else OUR_NAME)
         election = _election(operation.leader_election, names, lease_namespace)
     except (ValidationError, ValueError) as error:
-        problem = Problem.at(source.origin if source else None, _KIND, str(error), "correct the configuration")
+        problem = Problem.at(source.origin if source else None, CONFIGURATION, str(error), "correct the configuration")
         raise InputError(problem) from None
     _ignore_resources(config, [name for extender in operation.extenders for name in extender.ignored_resources])
     if shadow:
@@ -74,9 +74,9 @@ def check_plugins(settings: Settings, features: Features) -> None:
 
 
 def _read(file: Path) -> Object:
-    found = [obj for obj in manifests.read([file]) if obj.kind == _KIND]
+    found = [obj for obj in manifests.read([file]) if obj.kind == CONFIGURATION]
     if len(found) != 1:
-        fix = f"give --config a file with one {_KIND} of kubescheduler.config.k8s.io/v1"
+        fix = f"give --config a file with one {CONFIGURATION} of kubescheduler.config.k8s.io/v1"
         raise InputError(Problem(file=str(file), problem=f"it holds {len(found)} scheduler configurations", fix=fix))
     return found[0]
 

@@ -129,3 +129,8 @@ def amount(resource: str, units: float) -> str:
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{rest:02}" if minutes >= 60 else f"{minutes}:{rest:02}"
+
+
+def findings_sheet(result: Result) -> Table:
+    columns = ("rule", "level", "subject", "count", "message", "fix", "file", "line", "known")
+    return Table(columns, [[getattr(finding, name) for name in columns] for finding in result.findings])

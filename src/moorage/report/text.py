@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from moorage.report.page import Item, Page, Table, Tone
+from moorage.report.page import Item, Page, Table, Tone, findings_sheet
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~$!&#]|(?<=\w):(?=//)|(?<=www)\.")
@@ -82,7 +82,7 @@ def _markdown_item(item: Item) -> Iterator[str]:
 
 
 def csv(page: Page) -> str:
-    """The page's sheet; or else its tables, with an empty line between them."""
+    """The page's sheet; or else its tables, with an empty line between them; or else the findings."""
     import csv
     import io
 
@@ -93,6 +93,6 @@ def csv(page: Page) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     tables = [block for section in page.sections for block in section.blocks if isinstance(block, Table)]
-    for table in [page.sheet] if page.sheet else tables:
+    for table in [page.sheet] if page.sheet else tables or [findings_sheet(page.result)]:
         writer.writerows([[]] * bool(out.tell()) + [list(map(cell, row)) for row in (table.columns, *table.rows)])
     return out.getvalue()

@@ -75,6 +75,9 @@ class Store:
         objects = self._objects.get(kind)
         return [objects[key] for key in self._filed(kind, index).get(value, ())] if objects else []
 
+    def count(self, kind: str, index: Index, value: Hashable) -> int:
+        return len(self._filed(kind, index).get(value, ()))
+
     def first(self, kind: str, index: Index, value: Hashable) -> Any:
         """What `lookup` would list first, or None."""
         keys = self._filed(kind, index).get(value)

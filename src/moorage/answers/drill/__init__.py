@@ -31,6 +31,7 @@ def drill(
     each: Sequence[str] = ("node", "zone"),
     *,
     only: str = "",
+    force: bool = False,
     jobs: int = 1,
     **options: Unpack[Options],
 ) -> Drill:
@@ -40,7 +41,7 @@ def drill(
     engine = play_sources(sources, **options).engine
     with without_collector():
         play_out(engine)
-        blows = list(_blows(engine, how, [each] if isinstance(each, str) else each, only))
+        blows = list(_blows(engine, how, [each] if isinstance(each, str) else each, only, force))
         stage = Range(engine)
         engine.progress, scenarios = None, list[Scenario]()
         for scenario in in_parallel(stage.play, blows, [len(blow.nodes) for blow in blows], jobs):
@@ -57,7 +58,7 @@ def drill(
     return Drill.of(engine, findings, scenarios=scenarios, assumptions=engine.world.assumptions)
 
 
-def _blows(engine: Engine, how: str, each: Sequence[str], only: str) -> Iterator[Blow]:
+def _blows(engine: Engine, how: str, each: Sequence[str], only: str, force: bool) -> Iterator[Blow]:
     nodes = find_nodes("--only", engine.store, only) if only else list(engine.store.nodes())
     for unit in sorted(set(each), key=lambda unit: (unit == "node", unit)):
         groups: dict[str, list[str]] = {}
@@ -72,7 +73,7 @@ def _blows(engine: Engine, how: str, each: Sequence[str], only: str) -> Iterator
             fix = "write node, zone, pool or the key of a label that Ready nodes have"
             raise InputError(Problem(subject="--each", problem=f'no Ready node is in a "{unit}"', fix=fix))
         else:
-            yield from (Blow(how, unit, value, tuple(names)) for value, names in groups.items())
+            yield from (Blow(how, unit, value, tuple(names), force) for value, names in groups.items())
 
 
 def _merged(scenarios: list[Scenario]) -> Iterator[Finding]:

@@ -22,10 +22,12 @@ class Blow(Struct, frozen=True):
     unit: str
     value: str
     nodes: tuple[str, ...]
+    force: bool
 
     @property
     def change(self) -> Change:
-        return (Fail if self.how == "lose" else Drain)(",".join(self.nodes))
+        nodes = ",".join(self.nodes)
+        return Fail(nodes) if self.how == "lose" else Drain(nodes, self.force)
 
 
 class Dip(Value, kw_only=True):

@@ -152,7 +152,7 @@ def _judge_zones(world: World) -> Effects:
             yield from forget(world, pace.key)
     for zone in zones:
         key = (ZONE_PACE, "", zone)
-        interval = None if blind else _interval(counted[zone], len(store.lookup("Node", _BY_ZONE, zone)))
+        interval = None if blind else _interval(counted[zone], store.count("Node", _BY_ZONE, zone))
         yield from remember(world, key, interval=interval, last=recall(world, key).get("last"), down=counted[zone])
     for node in down if blind else ():
         if _is_expelling(node):

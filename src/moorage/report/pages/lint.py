@@ -2,7 +2,7 @@ from collections import Counter
 
 from moorage.answers.lint import Lint
 from moorage.answers.words import counted
-from moorage.report.page import Page
+from moorage.report.page import Page, findings_sheet
 
 
 def fill(page: Page, lint: Lint) -> None:
@@ -10,6 +10,7 @@ def fill(page: Page, lint: Lint) -> None:
     found = ", ".join(counted(count, level) for level, count in levels.items()) or "No findings"
     page.verdict = f"{found} in {counted(lint.workloads, 'workload')}"
     page.verdict += f"; {len(lint.waived):,} waived." if lint.waived else "."
+    page.sheet = findings_sheet(lint)
     page.findings()
     if not page.brief:
         page.section("Waived")
