@@ -6,7 +6,7 @@ from zlib import crc32
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.workloads.ownership import without_finalizer
-from moorage.model.decoding import parse, with_status
+from moorage.model.decoding import annotated, parse, with_status
 from moorage.model.effects import Create, Delete, Event, Write
 from moorage.model.errors import Refusal
 from moorage.model.node import Node
@@ -22,7 +22,6 @@ from moorage.model.volumes import (
     VOLUME,
     Claim,
     StorageClass,
-    annotated,
     claim_of,
     claims_of,
     class_of,

@@ -3,6 +3,7 @@
 Everything here raises `Undecodable` for data of the wrong type; the schema check then finds the words for it.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypeVar, cast
@@ -197,11 +198,19 @@ def revised(obj: AnyObject, raw: RawObject) -> AnyObject:
     return cast(AnyObject, parse(raw, obj.origin, home=obj.namespace or "default"))
 
 
-def with_status(obj: AnyObject, status: RawObject) -> AnyObject:
-    raw = obj.raw | {"status": status}
-    if type(obj) is Object:  # none of its typed fields comes from the status
-        return replace(obj, source=raw, edits=(), version=0, cache=None)
+def annotated(obj: AnyObject, annotations: Mapping[str, str], **parts: RawObject) -> AnyObject:
+    """With these annotations added, and another `spec` or `status`."""
+    raw, data = obj.raw | parts, obj.annotation_data
+    if annotations:
+        merged = {**obj.annotations, **annotations}
+        raw["metadata"], data = raw["metadata"] | {"annotations": merged}, _encode(merged)
+    if type(obj) is Object:  # all its typed fields come from the metadata
+        return replace(obj, source=raw, annotation_data=data, version=0, cache=None)
     return revised(obj, raw)
+
+
+def with_status(obj: AnyObject, status: RawObject) -> AnyObject:
+    return annotated(obj, {}, status=status)
 
 
 def memo_key(topic: str, namespace: str, name: str) -> Key:

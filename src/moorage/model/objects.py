@@ -122,6 +122,11 @@ class Object(Struct, eq=False, gc=False):
         found: T = self.cache[parse]
         return found
 
+    def knowing(self, parse: Callable[[Self], T], value: T) -> Self:
+        """Spare an object that was just made a `view` whose value its maker has at hand."""
+        self.cache = {parse: value}
+        return self
+
     def edited(self, edit: Edit, **fields: Any) -> Self:
         """With these typed fields, and `edit` to bring the raw form in line with them."""
         twin: Self = self.__copy__()  # type: ignore[attr-defined]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from moorage.model.decoding import revised
+from moorage.model.decoding import annotated
 from moorage.model.objects import Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.quantity import quantity
@@ -191,11 +191,6 @@ def claims_of(pod: Pod) -> Iterator[tuple[Key, bool]]:
             yield (CLAIM, pod.namespace, volume["persistentVolumeClaim"].get("claimName") or ""), False
         elif volume.get("ephemeral"):
             yield (CLAIM, pod.namespace, f"{pod.name}-{volume['name']}"), True
-
-
-def annotated(obj: Object, annotations: dict[str, str], **parts: RawObject) -> Object:
-    metadata = obj.raw["metadata"] | ({"annotations": {**obj.annotations, **annotations}} if annotations else {})
-    return revised(obj, obj.raw | {"metadata": metadata} | parts)
 
 
 def reference_to(claim: Object) -> RawObject:

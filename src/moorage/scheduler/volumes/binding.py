@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from msgspec import Struct
 
+from moorage.model.decoding import annotated
 from moorage.model.errors import Doubt
 from moorage.model.objects import Object
 from moorage.model.pod import Pod
@@ -16,7 +17,6 @@ from moorage.model.volumes import (
     OLD_ZONE,
     SELECTED_NODE,
     VOLUME,
-    annotated,
     claim_of,
     claims_of,
     class_of,
