@@ -58,9 +58,9 @@ def _of_pod(
 
 
 def _of_replica_set(obj: Object, now: Object | None) -> Iterator[tuple[str, str]]:
-    from moorage.controllers.workloads.outline import outline
+    from moorage.controllers.workloads.outline import outline_of
 
-    for condition in outline(obj).counts.conditions or ():
+    for condition in obj.view(outline_of).counts.conditions or ():
         if condition.get("type") == "ReplicaFailure" and now and not condition_of(now.status, "ReplicaFailure"):
             said = condition.get("message") or f"kubectl describe rs/{obj.name} -n {obj.namespace} tells why"
             yield "admission", f"nothing in the sources refuses its pods, but the cluster did: {said}"

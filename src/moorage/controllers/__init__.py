@@ -32,14 +32,13 @@ def its_controller(kind: str) -> Watch:
     """Wake the object of this kind that controls the changed one."""
 
     def watch(_: World, changes: list[Change]) -> Iterable[Key]:
-        return dict.fromkeys(
-            (kind, obj.namespace, owner.name)
-            for change in changes
-            for obj in change
-            if obj is not None
-            for owner in obj.owners
-            if owner.controller and owner.kind == kind
-        )
+        owners = [(obj.namespace, obj.owners) for change in changes for obj in change if obj is not None and obj.owners]
+        return {
+            (kind, home, one.name): None
+            for home, named in owners
+            for one in named
+            if one.controller and one.kind == kind
+        }
 
     return watch
 

@@ -51,8 +51,12 @@ def delete_pods(owner: Object, pods: Iterable[Pod], cause: str) -> Effects:
         yield Event(owner, "SuccessfulDelete", f"Deleted pod: {pod.name}")
 
 
-def restate(obj: Object, status: RawObject) -> Iterator[Write]:
-    """Write the status if it is news. A field that is None is left out."""
+def restated(obj: Object, status: RawObject) -> Object:
+    """With this status, or the same object if that is no news. A field that is None is left out."""
     status = {name: value for name, value in status.items() if value is not None}
-    if status != obj.status:
-        yield Write(with_status(obj, status))
+    return obj if status == obj.status else with_status(obj, status)
+
+
+def restate(obj: Object, status: RawObject) -> Iterator[Write]:
+    if (stated := restated(obj, status)) is not obj:
+        yield Write(stated)

@@ -24,11 +24,14 @@ class Tally(Generic[T]):
     def __init__(self) -> None:
         self._states: dict[str, int] = {}
         self._groups: dict[int, dict[str, T]] = {}
+        self.moves = 0  # no count changes while this stays the same
 
     def file(self, name: str, state: int, value: T) -> None:
-        if self._states.get(name, state) != state:
-            self.drop(name)
-        self._states[name] = state
+        if (before := self._states.get(name)) != state:
+            if before is not None:
+                self.drop(name)
+            self._states[name] = state
+            self.moves += 1
         if state in self._groups:
             self._groups[state][name] = value
         else:
@@ -37,6 +40,7 @@ class Tally(Generic[T]):
     def drop(self, name: str) -> None:
         state = self._states.pop(name, None)
         if state is not None:
+            self.moves += 1
             del self._groups[state][name]
             if not self._groups[state]:
                 del self._groups[state]
@@ -76,7 +80,7 @@ class Census(Tally[Pod]):
     def taken(cls, roster: Roster, standard: Standard, now: float) -> Self:
         census: Self | None = roster.census
         # The clock runs backwards when a trial is undone.
-        if census is None or census.standard != standard or (now < census.now and standard.min_ready):
+        if census is None or census.standard != standard or (standard.min_ready and now < census.now):
             census = roster.census = cls(roster, standard)
             roster.news = dict(roster.pods)
         elif standard.min_ready and now != census.now:

@@ -4,16 +4,11 @@ from msgspec import Struct, convert, json
 
 from moorage.model.objects import Object, RawObject
 
-
-class _Metadata(Struct, gc=False):
-    generation: int | None = None
-
-
-class _Spec(Struct, gc=False):
-    replicas: int | None = None
+REVISION = "deployment.kubernetes.io/revision"
+DESIRED = "deployment.kubernetes.io/desired-replicas"
 
 
-class Counts(Struct, gc=False, rename="camel"):
+class Counts(Struct, frozen=True, gc=False, rename="camel"):
     observed_generation: int = 0
     replicas: int = 0
     ready_replicas: int = 0
@@ -23,30 +18,42 @@ class Counts(Struct, gc=False, rename="camel"):
 
 
 class Outline(Struct, gc=False):
+    size: int  # spec.replicas
+    counts: Counts
+    observed: bool  # the counts are of the present spec
+    revision: int  # 0 if it has none
+    desired: int | None  # its Deployment's replicas when it was last scaled
+
+
+class _Metadata(Struct, gc=False):
+    generation: int | None = None
+
+
+class _Spec(Struct, gc=False):
+    replicas: int | None = None
+
+
+class _ReplicaSet(Struct, gc=False):
     metadata: _Metadata
     spec: _Spec | None = None
     status: Counts | None = None
 
-    @property
-    def wanted(self) -> int:
-        return 1 if self.spec is None or self.spec.replicas is None else self.spec.replicas
-
-    @property
-    def counts(self) -> Counts:
-        return self.status or _NO_COUNTS
-
-    @property
-    def observed(self) -> bool:
-        return self.counts.observed_generation >= (self.metadata.generation or 1)
-
 
 _NO_COUNTS = Counts()
-_decode = json.Decoder(Outline).decode
+_decode = json.Decoder(_ReplicaSet).decode
 
 
-def _read(obj: Object) -> Outline:
-    return convert(obj.raw, Outline) if obj.edits or isinstance(obj.source, dict) else _decode(obj.source)
+def number_in(annotation: str | None) -> int | None:
+    return int(annotation) if annotation and annotation.isdecimal() and len(annotation) < 19 else None
 
 
-def outline(replica_set: Object) -> Outline:
-    return replica_set.view(_read)
+def outline_of(obj: Object) -> Outline:
+    read = convert(obj.raw, _ReplicaSet) if obj.edits or isinstance(obj.source, dict) else _decode(obj.source)
+    counts, noted = read.status or _NO_COUNTS, obj.annotations.get
+    return Outline(
+        1 if read.spec is None or read.spec.replicas is None else read.spec.replicas,
+        counts,
+        counts.observed_generation >= (read.metadata.generation or 1),
+        number_in(noted(REVISION)) or 0,
+        number_in(noted(DESIRED)),
+    )

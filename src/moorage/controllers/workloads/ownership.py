@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from msgspec import convert, to_builtins
 
-from moorage.controllers import Watch
+from moorage.controllers import Watch, its_controller
 from moorage.controllers.workloads.census import ACTIVE, STRAY, Census, Standard
-from moorage.controllers.workloads.rosters import controller_in, its_pods, rosters
+from moorage.controllers.workloads.rosters import controller_in, counts_differently, rosters
 from moorage.controllers.workloads.selecting import selecting
 from moorage.model.decoding import AnyObject, memo_key
 from moorage.model.effects import Delete, Effect, Write
@@ -67,6 +67,8 @@ def _set_list(raw: RawObject, field: str, items: list[Any]) -> None:
 
 
 def _orphans(store: Store, kind: str, namespace: str, selector: Selector) -> list[Any]:
+    if store.first(kind, _ORPHANS, namespace) is None:
+        return []
     found: list[Object] | None = None
     for labels in selector.anchors:
         holders = [obj for label in labels for obj in store.lookup(kind, _ORPHANS, (namespace, label))]
@@ -126,19 +128,22 @@ def unless_restated(_: World, changes: list[Change]) -> Iterable[Key]:
     return [
         (new or old).key
         for old, new in changes
-        if old is None or new is None or new.raw["metadata"] is not old.raw["metadata"] or new.spec is not old.spec
+        if old is None
+        or new is None
+        or (after := new.raw)["metadata"] is not (before := old.raw)["metadata"]
+        or after.get("spec") is not before.get("spec")
     ]
 
 
 def its_dependants(kind: str, pods: bool = True) -> Watch:
     """Wake the objects of this kind that control a changed object, or that could adopt it."""
-    controlling = its_pods(kind) if pods else None
+    controlling = its_controller(kind)
 
     def watch(world: World, changes: list[Change]) -> Iterable[Key]:
-        if controlling:
-            keys = list(controlling(world, changes))
-        else:
-            keys = [key for pair in changes for obj in pair if obj for key in _filed_under(obj) if key[0] == kind]
+        if not world.store.all(kind):
+            return ()
+        if pods:
+            changes = [(old, new) for old, new in changes if old is None or new is None or counts_differently(old, new)]
         orphans = [
             obj
             for old, new in changes
@@ -146,6 +151,6 @@ def its_dependants(kind: str, pods: bool = True) -> Watch:
             and not ((obj := new or old).owners and obj.controller)
             and (new is None or obj.version > world.loaded)  # each workload looks at the sources anyway
         ]
-        return keys + selecting(world.store, kind, orphans)
+        return [*controlling(world, changes), *selecting(world.store, kind, orphans)]
 
     return watch

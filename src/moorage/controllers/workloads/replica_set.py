@@ -4,9 +4,9 @@ from functools import cached_property
 from itertools import repeat
 
 from moorage.controllers import Controller, Effects
-from moorage.controllers.workloads.actions import create_pods, delete_pods, field, restate
+from moorage.controllers.workloads.actions import create_pods, delete_pods, field, restated
 from moorage.controllers.workloads.census import ACTIVE, AVAILABLE, DELETED, FINISHED, READY, UPDATED, Census, Standard
-from moorage.controllers.workloads.outline import outline
+from moorage.controllers.workloads.outline import outline_of
 from moorage.controllers.workloads.ownership import (
     BY_CONTROLLER,
     adopt_pods,
@@ -18,7 +18,7 @@ from moorage.controllers.workloads.removal import RemovalQueue
 from moorage.controllers.workloads.rosters import Roster, controller_in, rosters
 from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
-from moorage.model.effects import Create
+from moorage.model.effects import Create, Write
 from moorage.model.errors import Refusal
 from moorage.model.objects import Key, Object, RawObject, condition_of
 from moorage.model.timestamps import timestamp
@@ -27,7 +27,7 @@ from moorage.store import World
 
 class _Replicas(Census):
     spec: RawObject | None = None  # the owner's, as last seen: a new status leaves it the same object
-    answered: Object | None = None  # the owner as it was when nothing was left to do
+    answered: tuple[Object, int] | None = None  # the owner and `moves` when nothing was left to do
 
     @cached_property
     def removals(self) -> RemovalQueue:
@@ -41,35 +41,37 @@ def reconcile(world: World, key: Key) -> Effects:
         return
     if owner.version <= world.loaded and _is_history(world, owner):
         return
-    spec, roster = owner.spec, rosters(world.store).of(owner)
-    wanted, template, known = field(spec, "replicas", 1), spec.get("template") or {}, roster.census
+    spec, known = owner.spec, rosters(world.store).of(owner).census
     if known is not None and known.spec is spec:
         standard = known.standard
     else:
-        standard = Standard(own_selector(owner), spec.get("minReadySeconds") or 0, labels_in(template))
+        standard = Standard(own_selector(owner), spec.get("minReadySeconds") or 0, labels_in(spec["template"]))
     yield from adopt_pods(world, owner, standard.selector)
-    if known is not None and known.answered is owner and not roster.news:
-        return  # it was woken by its own writes
     census = yield from count_pods(world, owner, _Replicas, standard)
+    if census.answered == (owner, census.moves):
+        return  # it was woken by its own writes, or by a change that does not count
 
-    refusal, active = None, census.count(ACTIVE)
+    refusal, active, wanted = None, census.count(ACTIVE), field(spec, "replicas", 1)
     if active < wanted:
         cause = f"{owner.title} has {active} of {wanted} pods"
-        creation = Create(pod_of(owner, template), f"{owner.name}-", cause)
+        creation = Create(pod_of(owner, spec["template"]), f"{owner.name}-", cause)
         refusal = yield from create_pods(world, owner, repeat(creation, wanted - active))
     elif active > wanted and owner.deleted is None:
         surplus = census.removals.take(world, census.roster, _family(world, owner), active - wanted)
         yield from delete_pods(owner, surplus, f"{owner.title} was scaled down to {wanted}")
     census.update()
-    yield from restate(owner, _status(world, owner, census, refusal))
-    yield from census.wake_ups()
-    done = census.count(ACTIVE) == wanted and not standard.min_ready
-    census.spec, census.answered = spec, world.store.get(key) if done else None
+    status = _status(world, owner, census, refusal)
+    if (stated := restated(owner, status)) is not owner:
+        owner = yield Write(stated)
+    if standard.min_ready:
+        yield from census.wake_ups()
+    done = status["replicas"] == wanted and not standard.min_ready
+    census.spec, census.answered = spec, (owner, census.moves) if done else None
 
 
 def _is_history(world: World, owner: Object) -> bool:
-    numbers = outline(owner)
-    idle = numbers.observed and not (numbers.wanted or numbers.counts.replicas or numbers.counts.terminating_replicas)
+    numbers = owner.view(outline_of)
+    idle = numbers.observed and not (numbers.size or numbers.counts.replicas or numbers.counts.terminating_replicas)
     return idle and not rosters(world.store).pods_of(owner.key, owner.uid)
 
 

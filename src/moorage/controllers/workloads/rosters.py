@@ -1,14 +1,13 @@
 """Each controller's pods, kept up to date by the store. It is a cache: a fork builds its own."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from moorage.controllers import Watch
 from moorage.model.kinds import qualified
 from moorage.model.objects import Key, Object, Owner
 from moorage.model.pod import Pod
-from moorage.store import Change, Store, World
+from moorage.store import Store
 
 
 def owner_key(owner: Owner, namespace: str) -> Key:
@@ -120,24 +119,3 @@ def counts_differently(old: Pod, new: Pod) -> bool:
         or old.owners is not new.owners
         or old.labels is not new.labels
     )
-
-
-def its_pods(kind: str) -> Watch:
-    """Wake the object of this kind whose pod changed."""
-
-    def watch(_: World, changes: list[Change]) -> Iterable[Key]:
-        keys: dict[Key, None] = {}
-        owners, namespace = (), ""
-        for old, new in changes:
-            if old is not None and new is not None and not counts_differently(old, new):
-                continue
-            for pod in (old, new):
-                # Replicas come in runs, and share one tuple of owners.
-                if pod is not None and pod.owners and (pod.owners is not owners or pod.namespace != namespace):
-                    owners, namespace = pod.owners, pod.namespace
-                    named = controller_in(owners, namespace)
-                    if named and named[0][0] == kind:
-                        keys[named[0]] = None
-        return keys
-
-    return watch

@@ -12,6 +12,7 @@ from moorage.model.pod import Pod
 from moorage.model.quantity import amounts
 
 TEMPLATE_HASH = "pod-template-hash"
+_NO_HASH = {TEMPLATE_HASH: ""}
 _SAFE_DIGITS = str.maketrans("0123456789", "456789bcdf")
 _MEANINGFUL_IF_EMPTY = ("labelSelector", "namespaceSelector")
 # What the API server and the scheduler add to a pod, and would add again to its replacement.
@@ -23,12 +24,13 @@ def labels_in(template: RawObject) -> dict[str, str]:
 
 
 def labelled(template: RawObject, labels: Mapping[str, str]) -> RawObject:
-    return template | {"metadata": (template.get("metadata") or {}) | {"labels": {**labels_in(template), **labels}}}
+    metadata = template.get("metadata") or {}
+    return template | {"metadata": metadata | {"labels": {**(metadata.get("labels") or {}), **labels}}}
 
 
 def same_template(one: RawObject, other: RawObject) -> bool:
     """Equal as the API's types are, to which an empty field is an absent one. The hash label doesn't count."""
-    one, other = (labelled(template, {TEMPLATE_HASH: ""}) for template in (one, other))
+    one, other = labelled(one, _NO_HASH), labelled(other, _NO_HASH)
     return one == other or _pruned(one) == _pruned(other)
 
 

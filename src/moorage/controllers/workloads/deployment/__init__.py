@@ -4,13 +4,12 @@ from collections.abc import Iterable
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.workloads.deployment import strategies
+from moorage.controllers.workloads.deployment.intent import intent_of
 from moorage.controllers.workloads.deployment.recovery import recover_replica_sets
-from moorage.controllers.workloads.deployment.rollout import Rollout
+from moorage.controllers.workloads.deployment.rollout import ReplicaSet, Rollout
 from moorage.controllers.workloads.deployment.status import note_pause, report
-from moorage.controllers.workloads.outline import outline
 from moorage.controllers.workloads.ownership import claim, its_dependants, unless_restated
 from moorage.controllers.workloads.rosters import controller_in, controller_of
-from moorage.controllers.workloads.selecting import own_selector
 from moorage.model.objects import Key
 from moorage.store import Change, World
 
@@ -19,22 +18,24 @@ def reconcile(world: World, key: Key) -> Effects:
     deployment = world.store.get(key)
     if deployment is None:
         return
-    selector = own_selector(deployment)
+    intent = deployment.view(intent_of)
     if deployment.version <= world.loaded or not deployment.status:
-        yield from recover_replica_sets(world, deployment, selector)
-    replica_sets = yield from claim(world, deployment, "ReplicaSet", selector)
-    if not all(outline(replica_set).observed for replica_set in replica_sets):
-        return  # their numbers are stale, and the fresh ones will wake us
-    rollout = Rollout(world, deployment, replica_sets)
-    yield from rollout.promote()
+        yield from recover_replica_sets(world, deployment, intent.selector)
+    sets = list(map(ReplicaSet, (yield from claim(world, deployment, "ReplicaSet", intent.selector))))
+    for one in sets:
+        if not one.observed:
+            return  # its numbers are stale, and the fresh ones will wake us
+    rollout = Rollout(world, deployment, intent, sets)
+    if rollout.new:
+        yield from rollout.promote(rollout.new)
     rolling = False
     if deployment.deleted is None:
         note_pause(rollout)
-        if deployment.spec.get("paused") or rollout.was_rescaled():
+        if intent.paused or rollout.was_rescaled():
             yield from strategies.rescale(rollout)
         else:
             rolling = True
-            yield from strategies.recreate(rollout) if rollout.recreates else strategies.roll(rollout)
+            yield from strategies.recreate(rollout) if intent.recreates else strategies.roll(rollout)
     yield from report(rollout, rolling)
 
 

@@ -1,7 +1,8 @@
 """Sources may hold a Deployment and its pods without the ReplicaSets between them. The pods tell what those were."""
 
 from moorage.controllers import Effects
-from moorage.controllers.workloads.deployment.rollout import REVISION, noted, replica_set_of
+from moorage.controllers.workloads.deployment.rollout import replica_set_of
+from moorage.controllers.workloads.outline import REVISION, number_in
 from moorage.controllers.workloads.ownership import absence_key
 from moorage.controllers.workloads.rosters import Roster, rosters
 from moorage.controllers.workloads.templates import TEMPLATE_HASH, could_have_made, template_of
@@ -28,7 +29,7 @@ def recover_replica_sets(world: World, deployment: Object, selector: Selector) -
         fitting = [roster for roster in fitting if f'"{roster.key[2]}"' in said]
     current = fitting[-1] if fitting else None
     in_order.sort(key=lambda roster: roster is current)
-    first_revision = max((noted(deployment, REVISION) or 0) - len(lost) + (current is not None), 1)
+    first_revision = max((number_in(deployment.annotations.get(REVISION)) or 0) - len(lost) + (current is not None), 1)
     for revision, roster in enumerate(in_order, first_revision):
         pods = lost[roster]
         template = deployment.spec["template"] if roster is current else template_of(pods[0])
