@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from moorage.live.errands import Setback
 from moorage.live.writes import Request, put
+from moorage.model.decoding import annotated
 from moorage.model.objects import Key, Object
 from moorage.model.selectors import node_terms
 from moorage.model.volumes import (
@@ -14,7 +15,6 @@ from moorage.model.volumes import (
     CLAIM,
     SELECTED_NODE,
     VOLUME,
-    annotated,
     claims_of,
 )
 
