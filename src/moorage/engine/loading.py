@@ -1,7 +1,6 @@
 """From the sources' objects to an engine: what exists is a fact, and the rest is created through admission."""
 
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 
 from moorage.engine.loop import Engine
 from moorage.model.assumptions import Assumptions
@@ -71,8 +70,10 @@ def load(
     for memo in unseen_usage(world):
         put(memo)
     for obj in new:
-        with suppress(Refusal):  # the journal has it
+        try:  # noqa: SIM105 - `suppress` would add a tenth to the cost of each
             engine.create(obj)
+        except Refusal:
+            pass  # the journal has it
     world.complete, world.loaded = complete, engine.store.revision
     return engine
 

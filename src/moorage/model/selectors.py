@@ -82,7 +82,7 @@ def _requirements(raw: Iterable[RawObject] | None) -> list[Requirement]:
 def equal_to(labels: Mapping[str, str] | None) -> Selector:
     if not labels:
         return EVERYTHING
-    return Selector(tuple(Requirement(key, "In", (value or "",)) for key, value in sorted(labels.items())))
+    return Selector(tuple([Requirement(key, "In", (labels[key] or "",)) for key in sorted(labels)]))
 
 
 def label_selector(raw: RawObject | None) -> Selector:
@@ -158,8 +158,11 @@ class SelectorIndex(Generic[T]):
             self._loose.append((selector, value))
             return
         # File it under its least crowded label: `part-of=shop` may be common to thousands.
-        for label in min(anchors, key=lambda labels: sum(len(self._anchored.get(one, ())) for one in labels)):
+        for label in min(anchors, key=self._crowd) if anchors[1:] else anchors[0]:
             self._anchored.setdefault(label, []).append((selector, value))
+
+    def _crowd(self, labels: list[tuple[str, str]]) -> int:
+        return sum([len(self._anchored.get(one, ())) for one in labels])
 
     def matching(self, labels: Mapping[str, str]) -> Iterator[T]:
         for entries in (self._loose, *filter(None, map(self._anchored.get, labels.items()))):

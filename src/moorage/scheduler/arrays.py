@@ -11,6 +11,7 @@ from msgspec import Struct
 from moorage.model.node import Node
 
 T = TypeVar("T", bound=Hashable)
+Column = TypeVar("Column", bound="np.ndarray[Any, Any]")
 Mask: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 Rows: TypeAlias = np.ndarray[Any, np.dtype[np.intp]]
 # Whole numbers in float64, which divides faster than int64. Percentages of b are exact while b is below 2**44.
@@ -29,10 +30,10 @@ class Arithmetic(Struct):
     sqrt: Callable[[Any], Any]
     pick: Callable[[Any, Any], Any]
     # NumPy takes as long to convert a Python number as to add a thousand, so it gets these as arrays.
-    half: Any
     two: Any
-    minus_fifty: Any
-    hundred: Any
+    minus_half: Any
+    minus_25: Any
+    minus_50: Any
     # A quotient is off by half a bit at most. With these, a whole percentage stays whole as it is rounded up, or down.
     under_100: Any
     over_100: Any
@@ -44,7 +45,7 @@ def _filled(length: int, value: float) -> Any:
     return np.full(length, value)
 
 
-_CONSTANTS = 0.5, 2.0, -50.0, 100.0, math.nextafter(100, 0), math.nextafter(100, 200)
+_CONSTANTS = 2.0, -0.5, -25.0, -50.0, math.nextafter(100, 0), math.nextafter(100, 200)
 ONE_ROW = Arithmetic(math.floor, math.ceil, abs, min, math.sqrt, lambda table, index: table[int(index)], *_CONSTANTS)
 ALL_ROWS = Arithmetic(
     lambda values: np.floor(values, values),

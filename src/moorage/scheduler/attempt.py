@@ -1,7 +1,6 @@
 """One pod against all nodes: the best node, or else each node's first refusal, as upstream counts them."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -17,9 +16,10 @@ class Sifted:
     """What the filters make of a view. A node stops at the first filter that refuses it."""
 
     def __init__(self, filters: Sequence[Rule], view: View, among: Mask) -> None:
-        self.passing = among.copy()
+        self.passing = among
         self.resolvable = np.zeros(len(among), dtype=bool)
         self.refusals: list[tuple[Rule, Refused, Mask]] = []
+        self.counts: dict[str, int] = {}  # of the nodes, for each event's words
         self._sift(filters, view)
         if view.nominees is not None and any(rule.helped_by_pods for rule in filters):
             # A nominated pod may never come, so the node must do without it too.
@@ -28,24 +28,19 @@ class Sifted:
     def _sift(self, filters: Sequence[Rule], view: View) -> None:
         for rule in filters:
             reaching = self.passing
-            if not reaching.any():
+            if not np.count_nonzero(reaching):
                 return
             for refused in rule.refusals(view, reaching):
                 hit = refused.mask & (reaching if rule.lists_all else self.passing)
-                if not np.count_nonzero(hit):
+                if not (count := int(np.count_nonzero(hit))):
                     continue
                 self.refusals.append((rule, refused, hit))
+                self.counts[refused.event] = self.counts.get(refused.event, 0) + count
                 if refused.resolvable is not False:
                     self.resolvable |= hit & self.passing
-                if refused.resolvable is not True:
-                    self.resolvable &= ~(hit & ~np.asarray(refused.resolvable))
-                self.passing = self.passing & ~hit
-
-    def counts(self) -> Counter[str]:
-        counts: Counter[str] = Counter()
-        for _, refused, hit in self.refusals:
-            counts[refused.event] += int(np.count_nonzero(hit))
-        return counts
+                if refused.resolvable is not True and (rule.lists_all or refused.resolvable is not False):
+                    self.resolvable &= hit <= refused.resolvable
+                self.passing = self.passing > hit  # and not
 
 
 def passing(filters: Iterable[Rule], view: View, among: Mask) -> Mask:
@@ -56,12 +51,12 @@ def passing(filters: Iterable[Rule], view: View, among: Mask) -> Mask:
             views.append(View(view.table, view.rows, view.without))
         for one in views:
             for refused in rule.refusals(one, among):
-                among = among & ~refused.mask
+                among = among > refused.mask  # and not
     return among
 
 
-def no_nodes(total: int, counts: Counter[str]) -> str:
-    reasons = ", ".join(sorted(f"{count} {reason}" for reason, count in counts.items() if count))
+def no_nodes(total: int, counts: Mapping[str, int]) -> str:
+    reasons = ", ".join(sorted([f"{count} {reason}" for reason, count in counts.items() if count]))
     return f"0/{total} nodes are available: {reasons}." if reasons else f"0/{total} nodes are available:"
 
 
@@ -129,19 +124,24 @@ class Attempt:
             ]
             if (names := self.narrowing()[1]) is not None:
                 total = np.where(table.named(names), total, EXCLUDED)
-        if dynamic or table.nominees:
+        if table.nominees:
+            dynamic = [self.ranking.fit, *dynamic] if self.ranking.fit else dynamic
+        elif dynamic:
+            dynamic = [rule for rule in dynamic if not rule.is_idle()]
+        if dynamic:
             mask = total > EXCLUDED
             if not np.count_nonzero(mask):
                 return total
-            view = self.view()
-            if view.hypothetical and self.ranking.fit:
-                dynamic = [self.ranking.fit, *dynamic]
-            total = np.where(passing(dynamic, view, mask), total, EXCLUDED)
+            if np.count_nonzero(refused := mask ^ passing(dynamic, self.view(), mask)):
+                total = total.copy()
+                np.putmask(total, refused, EXCLUDED)
+        if scorers:
+            scorers = [pair for pair in scorers if not pair[0].is_idle()]
         if scorers and (feasible := Feasible(total)).count > 1:
             for rule, weight in scorers:
                 score = rule.score(feasible)
                 if isinstance(score, np.ndarray):
-                    total = total + score * weight
+                    total = total + (score if weight == 1 else score * weight)
         return total
 
     def scores(self, total: Numbers) -> dict[str, dict[str, int]]:
@@ -170,6 +170,8 @@ class Attempt:
         if names is not None:
             among = among & self.table.named(names)
         sifted = Sifted(self.filters, self.view(), among)
-        counts = sifted.counts()
-        counts[f"node(s) didn't satisfy plugin(s) [{' '.join(plugins)}]"] += total - int(np.count_nonzero(among))
+        counts = sifted.counts
+        if names is not None:
+            left_out = total - int(np.count_nonzero(among))
+            counts = counts | {f"node(s) didn't satisfy plugin(s) [{' '.join(plugins)}]": left_out}
         return sifted, no_nodes(total, counts)

@@ -6,7 +6,8 @@ matches, and a new tally reads only the cohorts that it may match.
 """
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Protocol, cast
+from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,11 +16,13 @@ from moorage.model.objects import Labels
 from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm, Rules
 from moorage.model.selectors import Requirement, Selector, SelectorIndex
-from moorage.scheduler.arrays import Mask, Numbers, Rows
+from moorage.scheduler.arrays import Column, Mask, Numbers, Rows
 from moorage.store.world import NAMESPACE_LABEL
 
 _TALLIED_CELLS = 20_000_000
 _FEW_DOMAINS = 8
+_SMALL_CROWD = 8
+_CELLS_OF_A_TALLY = 200  # what one without an array costs
 
 
 class Cohort:
@@ -27,26 +30,30 @@ class Cohort:
 
     def __init__(self, rules: Rules, namespace: str, labels: Labels, terminating: bool) -> None:
         self.rules, self.namespace, self.labels, self.terminating = rules, namespace, labels, terminating
-        self.terms = [
-            term if term.namespaces or term.namespace_selector is not None else replace(term, namespaces=(namespace,))
-            for term in rules.pod_terms
-        ]
+        self.terms = _anchored_terms(rules, namespace) if rules.pod_terms else ()
         self.rows: dict[int, int] = {}
         self.tallies: list[tuple[Tally, int]] = []
 
-    def tags(self) -> set[Hashable]:
-        ports = ((port.protocol, port.number) for port in self.rules.ports)
-        return {None, self.namespace, *self.labels.items(), *self.terms, *ports}
+    def tags(self) -> Collection[Hashable]:
+        tags: set[Hashable] = {None, self.namespace, *self.labels.items(), *self.terms}
+        return tags.union([(port.protocol, port.number) for port in self.rules.ports]) if self.rules.ports else tags
+
+
+@lru_cache(maxsize=4096)
+def _anchored_terms(rules: Rules, namespace: str) -> Sequence[PodTerm]:
+    return [
+        term if term.namespaces or term.namespace_selector is not None else replace(term, namespaces=(namespace,))
+        for term in rules.pod_terms
+    ]
 
 
 def _reach(term: PodTerm) -> Selector:
     """For `terms_near`: the term's selector, and its namespaces as labels that no pod can have."""
-    scope = term.namespace_selector
-    if scope is None:
-        scope = Selector((Requirement(NAMESPACE_LABEL, "In", term.namespaces),))
-    elif term.namespaces:
-        return term.selector
-    return term.selector & Selector(tuple([replace(one, key=f" {one.key}") for one in scope.requirements]))
+    if term.namespace_selector is None:
+        scope = [Requirement(f" {NAMESPACE_LABEL}", "In", term.namespaces)]
+    else:
+        scope = [] if term.namespaces else [replace(r, key=f" {r.key}") for r in term.namespace_selector.requirements]
+    return Selector((*term.selector.requirements, *scope))
 
 
 def cohort_of(pod: Pod) -> Cohort:
@@ -72,6 +79,11 @@ class Domains:
         self.present = np.flatnonzero(np.bincount(self.counted, minlength=1)[1:]) + 1
         self.one_each = size == len(codes) + 1 and bool((codes == np.arange(1, size)).all())
         self._members = [codes == code for code in range(size)] if size <= _FEW_DOMAINS else None
+        self.inhabited = int(np.count_nonzero(np.bincount(codes)))  # as `reached` counts them, by all rows
+
+    def by_row(self, values: Column) -> Column:
+        """Each row's domain's value. It may share their memory."""
+        return values[1:] if self.one_each else values.take(self.codes)  # type: ignore[return-value]
 
     def reached(self, mask: Mask) -> int:
         """How many domains these rows are in. Having none counts as one."""
@@ -80,21 +92,48 @@ class Domains:
         return sum(bool(np.count_nonzero(mask & members)) for members in self._members)
 
 
+class _Size:
+    """Of all tallies together."""
+
+    cells = 0
+
+
 class Tally:
-    __slots__ = ("cells", "counts", "domains", "test")
+    __slots__ = ("_array", "_size", "domains", "held", "test")
 
-    def __init__(self, test: Test, domains: Domains) -> None:
-        self.test, self.domains = test, domains
-        self.counts: Numbers = np.zeros(domains.size)
-        self.cells = cast("memoryview[float]", self.counts.data)
+    def __init__(self, test: Test, domains: Domains, size: _Size) -> None:
+        self.test, self.domains, self._size = test, domains, size
+        size.cells += _CELLS_OF_A_TALLY
+        self.held: dict[int, int] = {}  # the counts that are not 0
+        self._array: Numbers | None = None
 
-    def by_row(self) -> Numbers:
-        """Each row's domain's count. Don't write to it."""
-        return self.counts[1:] if self.domains.one_each else self.counts.take(self.domains.codes)
+    @property
+    def counts(self) -> Numbers:
+        """By domain. Don't write to it. Most tallies count a few pods among thousands of nodes, and keep no array."""
+        counts = self._array
+        if counts is None:
+            counts = np.zeros(self.domains.size)
+            for code, count in self.held.items():
+                counts[code] = count
+            if len(self.held) > _FEW_DOMAINS or len(counts) < _CELLS_OF_A_TALLY:
+                self._array = counts
+                self._size.cells += len(counts)
+        return counts
+
+    def add_to(self, sums: Numbers, weight: float) -> None:
+        if len(self.held) > _FEW_DOMAINS:
+            sums += self.counts * weight
+        else:
+            for code, count in self.held.items():
+                sums[code] += count * weight
 
     def bump(self, row: int, amount: int) -> None:
         if code := self.domains.cells[row]:
-            self.cells[code] += amount
+            count = self.held[code] = self.held.get(code, 0) + amount
+            if not count:
+                del self.held[code]
+            if self._array is not None:
+                self._array[code] = count
 
 
 class Census:
@@ -106,7 +145,7 @@ class Census:
         self._tallies: dict[tuple[Test, Domains], Tally] = {}
         self._waiting: dict[Hashable, list[Tally]] = {}  # by tag, for cohorts that are yet to come
         self._tallied: list[Cohort] = []
-        self._cells = 0
+        self._size = _Size()
 
     def count(self, pod: Pod, row: int, sign: int) -> None:
         key = pod.shape.rules, pod.namespace, pod.labels, pod.deleted is not None
@@ -125,8 +164,9 @@ class Census:
         return self.terms.matching(labels | {f" {key}": value for key, value in namespace.items()})
 
     def _enrol(self, cohort: Cohort) -> Cohort:
-        for term in dict.fromkeys(cohort.terms):
+        for term in cohort.terms:
             if term not in self._tagged:
+                self._tagged[term] = []
                 self.terms.add(_reach(term), term)
                 self.version += 1
         candidates: dict[Tally, None] = {}
@@ -150,35 +190,44 @@ class Census:
         """It stays right for as long as `version` and the table's epoch stay."""
         tally = self._tallies.get((test, domains))
         if tally is None:
-            tally = self._tallies[test, domains] = Tally(test, domains)
-            self._cells += domains.size + 200
-            tags = min(test.anchors(), key=self._crowd, default=(None,))
-            for cohort in dict.fromkeys(cohort for tag in tags for cohort in self._tagged.get(tag, ())):
+            tally = self._tallies[test, domains] = Tally(test, domains, self._size)
+            tags = self._least_crowded(test.anchors())
+            for cohort in {cohort: None for tag in tags for cohort in self._tagged.get(tag, ())}:
                 self._join(cohort, tally)
             for tag in tags:
                 self._waiting.setdefault(tag, []).append(tally)
         return tally
 
-    def _crowd(self, tags: Sequence[Hashable]) -> int:
-        return sum(len(self._tagged.get(tag, ())) + len(self._waiting.get(tag, ())) for tag in tags)
+    def _least_crowded(self, choices: Iterable[Sequence[Hashable]]) -> Sequence[Hashable]:
+        best: Sequence[Hashable] = (None,)
+        least = np.inf
+        for tags in choices:
+            crowd = 0
+            for tag in tags:
+                crowd += len(self._tagged.get(tag, ())) + len(self._waiting.get(tag, ()))
+            if crowd < least:
+                best, least = tags, crowd
+                if crowd <= _SMALL_CROWD:
+                    break
+        return best
 
     def make_room(self) -> None:
         """Call this only between pods: it may drop every tally."""
-        if self._cells > _TALLIED_CELLS:
+        if self._size.cells > _TALLIED_CELLS:
             self.drop_tallies()
 
     def drop_tallies(self) -> None:
         for cohort in self._tallied:
             cohort.tallies = []
-        self._tallies, self._waiting, self._tallied, self._cells = {}, {}, [], 0
+        self._tallies, self._waiting, self._tallied, self._size = {}, {}, [], _Size()
         self.version += 1
 
     def check(self, pods: Collection[Pod], row_of: Mapping[str, int]) -> None:
         for tally in self._tallies.values():
-            recount = Tally(tally.test, tally.domains)
+            recount = Tally(tally.test, tally.domains, _Size())
             for pod in pods:
                 recount.bump(row_of[pod.node], tally.test.weigh(cohort_of(pod)))
-            assert np.array_equal(tally.counts, recount.counts), tally.test
+            assert tally.held == recount.held and np.array_equal(tally.counts, recount.counts), tally.test
 
     def is_littered(self, pods: int) -> bool:
         """Whether most cohorts must be empty by now."""

@@ -20,7 +20,7 @@ from moorage.scheduler.setup import CONFIGURATION, build_profiles, sorter_of
 from moorage.scheduler.table import NodeTable
 from moorage.store import Change, World
 
-_LEFT, _LEFT_SHUT = (Hope.ROOM | Hope.COMPANY).value, (Hope.SHUT_ROOM | Hope.COMPANY).value
+_LEFT, _LEFT_SHUT = Hope.ROOM | Hope.COMPANY, Hope.SHUT_ROOM | Hope.COMPANY
 
 
 class Scheduler:
@@ -88,7 +88,7 @@ class Scheduler:
         if CONFIGURATION in changes:
             self._profiles = self._configure()
         self.context.ledger.observe(changes)
-        news = 0 if ENABLING.isdisjoint(changes) else Hope.OBJECTS.value
+        news = 0 if ENABLING.isdisjoint(changes) else Hope.OBJECTS
         for old, new in changes.get("Node", ()):
             news |= prospects(old, new)
             if self._filled:
@@ -99,12 +99,12 @@ class Scheduler:
         if "Pod" in changes:
             news |= self._observe_pods(changes["Pod"])
         self._queue.wake(news, self._rank)
-        if news & Hope.COMPANY.value and self._queue.listeners:
+        if news & Hope.COMPANY and self._queue.listeners:
             self._queue.wake_listeners(_company_in(changes.get("Pod", ())), self._rank)
 
     def _observe_pods(self, changes: list[Change]) -> int:
         table, queue, news, filled = self.table, self._queue, 0, self._filled
-        placed, room, company = table.placed, Hope.ROOM.value, Hope.COMPANY.value
+        placed, room, company = table.placed, Hope.ROOM, Hope.COMPANY
         for old, new in changes:
             if old is not None and (new is None or new.uid != old.uid or (old.node and not new.node)):
                 news |= self._let_go(old)
@@ -171,7 +171,7 @@ class Scheduler:
             self._queue.nominated[pod.key] = node
             if self._filled:
                 self.table.nominate(pod, node)
-        return Hope.ROOM.value if old and old != node else 0
+        return Hope.ROOM if old and old != node else 0
 
     def forget(self, decision: Decision) -> None:
         """A decision could not be carried out: count again what the store shows, and retry after a back-off."""
@@ -255,7 +255,7 @@ class Scheduler:
                 if other.shape.priority < pod.shape.priority:
                     self.nominate(other, "")
                     queue.push(other, self._rank(other))
-        queue.park(pod.key, self._narrow(decision, int(hope)))
+        queue.park(pod.key, self._narrow(decision, hope))
         said, queue.said[pod.key] = queue.said.get(pod.key), (decision.message, decision.nominated)
         return (
             said != queue.said[pod.key] or bool(decision.released) or any(v.deleted is None for v in decision.victims)
@@ -264,7 +264,7 @@ class Scheduler:
     def _narrow(self, decision: Unplaced, hope: int) -> int:
         if not hope & _LEFT:
             return hope
-        pod, shut_room = decision.pod, Hope.SHUT_ROOM.value
+        pod, shut_room = decision.pod, Hope.SHUT_ROOM
         selectors = heeded_by(pod, self.profiles[pod.shape.rules.scheduler_name])
         if selectors is None or decision.nominated or decision.outcome != "pending":
             return hope | shut_room

@@ -14,13 +14,13 @@ ENABLING = frozenset((*_STORAGE, "VolumeAttachment", *_DEVICES, "Namespace", "Po
 
 def prospects(old: Node | None, new: Node | None) -> int:
     if old is None or new is None:
-        return (Hope.ROOM | Hope.COMPANY).value if new is None else Hope.ANYTHING.value
+        return Hope.ROOM | Hope.COMPANY if new is None else Hope.ANYTHING
     same = old.labels == new.labels and old.allocatable == new.allocatable
     if not same or old.declared_features != new.declared_features or old.unschedulable > new.unschedulable:
-        return Hope.ANYTHING.value
+        return Hope.ANYTHING
     if old.taints == new.taints:
         return 0
-    return Hope.COMPANY.value if set(old.taints) <= set(new.taints) else Hope.ANYTHING.value
+    return Hope.COMPANY if set(old.taints) <= set(new.taints) else Hope.ANYTHING
 
 
 def changes_rules(changes: Mapping[str, list[Change]]) -> bool:

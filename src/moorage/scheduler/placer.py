@@ -1,7 +1,7 @@
 """Decide for one pod, and assume the decision: the table and the ledger count it before anyone has confirmed it."""
 
-from collections import Counter
 from collections.abc import Hashable
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from moorage.model.rules import REGION, ZONE
 from moorage.scheduler.arrays import EXCLUDED, Mask
 from moorage.scheduler.attempt import Attempt, Sifted, no_nodes
 from moorage.scheduler.plugin import Context, Rule, SchedulerError, Unschedulable, Withheld
+from moorage.scheduler.preemption import NOT_HELPFUL, Preemption
 from moorage.scheduler.profile import Profile
 from moorage.scheduler.queue import Hope
 from moorage.scheduler.roster import Roster
@@ -68,7 +69,7 @@ class Placer:
         self, attempt: Attempt, row: int, tied: bool = False, scores: dict[str, dict[str, int]] | None = None
     ) -> Bind:
         node = self.table.nodes[row]
-        topology = node.view(topology_of) if self._copies_topology else ()
+        topology = topology_of(node) if self._copies_topology else ()
         pod = attempt.pod.bound(node.name, self.context.world.now, topology, self._clears_nomination)
         self.table.place(pod)
         bind = Bind(pod, (), (), tied, scores)
@@ -166,14 +167,12 @@ class Placer:
         decision.message = f"{decision.message} {', '.join(words)}".rstrip()
 
     def _preempt(self, decision: Unplaced, attempt: Attempt | None, resolvable: Mask | None) -> str:
-        from moorage.scheduler.preemption import NOT_HELPFUL, Preemption
-
         preemption = self.context.shared(Preemption)
         if why_not := preemption.refusal(decision.pod, decision.nominated, resolvable):
             return why_not
         if attempt is None or resolvable is None:
             decision.nominated = ""
-            return no_nodes(self.table.count, Counter({NOT_HELPFUL: self.table.count}))
+            return no_nodes(self.table.count, {NOT_HELPFUL: self.table.count})
         outcome = preemption.run(attempt, resolvable)
         decision.nominated = outcome.node or ""
         skipping = self.context.features["terminating_victims_are_skipped"]
@@ -182,7 +181,12 @@ class Placer:
 
 
 def topology_of(node: Object) -> tuple[tuple[str, str], ...]:
-    return tuple((key, node.labels[key]) for key in (ZONE, REGION) if key in node.labels)
+    return _topology(node.labels.get(ZONE), node.labels.get(REGION))
+
+
+@lru_cache(maxsize=1024)
+def _topology(*values: str | None) -> tuple[tuple[str, str], ...]:
+    return tuple((key, value) for key, value in zip((ZONE, REGION), values, strict=True) if value is not None)
 
 
 def _hope(sifted: Sifted) -> int:

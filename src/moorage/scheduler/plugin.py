@@ -21,6 +21,7 @@ from moorage.store import World
 
 T = TypeVar("T")
 MAX_SCORE = 100
+_BELOW_ANY_SCORE = -(2.0**40)
 
 
 class Unschedulable(Exception):
@@ -69,15 +70,17 @@ class Feasible:
     def __init__(self, total: Numbers) -> None:
         self.mask: Mask = total > EXCLUDED
         self.count = int(np.count_nonzero(self.mask))
-        self._penalty = None if self.count == len(total) else np.minimum(total, 0.0)
+        self.is_all = self.count == len(total)
+        self._penalty = None if self.is_all else np.minimum(total, _BELOW_ANY_SCORE)
 
     def max(self, values: Numbers) -> float:
-        masked = values if self._penalty is None else values + self._penalty
-        return float(masked[masked.argmax()])
+        """`values` are whole numbers."""
+        found: float = values.item((values if self._penalty is None else values + self._penalty).argmax())
+        return found
 
     def min(self, values: Numbers) -> float:
-        masked = values if self._penalty is None else values - self._penalty
-        return float(masked[masked.argmin()])
+        found: float = values.item((values if self._penalty is None else values - self._penalty).argmin())
+        return found
 
 
 class Rule:
@@ -91,6 +94,10 @@ class Rule:
     local = False  # a pod can change its refusals on that pod's node only
     helped_by_pods = False  # a pod that is bound may lift a refusal
     lists_all = False  # a node's event names every refusal of this rule, not just the first
+
+    def is_idle(self) -> bool:
+        """Whether it is plain that, as the table stands, it refuses no node and scores all alike."""
+        return False
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         """Slots outside `among` are already out, so their entries may be anything."""

@@ -4,7 +4,6 @@ All candidate nodes are tried together. Each loses every pod that could be a vic
 back if the pod still fits. If no pod can affect another node, only rows that changed since the last like pod are tried.
 """
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 import numpy as np
@@ -111,7 +110,7 @@ class Preemption:
     def run(self, attempt: Attempt, resolvable: Mask) -> Outcome:
         table, priority = self._table, attempt.pod.shape.priority
         helpful = int(np.count_nonzero(resolvable))
-        counts = Counter({NOT_HELPFUL: table.count - helpful, _NO_VICTIMS: helpful})
+        counts = {NOT_HELPFUL: table.count - helpful, _NO_VICTIMS: helpful}
         if helpful and min(table.priorities, default=priority) < priority:
             roster = self._roster.refresh()
             candidates = resolvable & (roster.lowest < priority)
@@ -125,7 +124,7 @@ class Preemption:
             rows = np.flatnonzero(candidates)
             counts[_NO_VICTIMS] -= len(rows)
             view = attempt.view(rows, Seats(roster, rows, lambda theirs: theirs < priority))
-            counts += Sifted(attempt.filters, view, np.ones(len(rows), dtype=bool)).counts()
+            counts |= Sifted(attempt.filters, view, np.ones(len(rows), dtype=bool)).counts
         return Outcome(no_nodes(table.count, counts), node="")
 
     def _memo(self, attempt: Attempt) -> _Memo:

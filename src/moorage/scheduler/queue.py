@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
-from enum import IntFlag
 from heapq import heappop, heappush
 from typing import Any
 
@@ -14,8 +13,8 @@ from moorage.scheduler.hints import Listeners
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 1.0, 10.0
 
 
-class Hope(IntFlag):
-    """What might help a parked pod."""
+class Hope:
+    """What might help a parked pod, as bits. An IntFlag takes a microsecond to combine."""
 
     NODES = 1  # a node came, or changed for the better
     ROOM = 2  # a pod went

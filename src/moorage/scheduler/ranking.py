@@ -14,16 +14,16 @@ from moorage.scheduler.plugins.resources import (
     Fit,
     NodeResourcesBalancedAllocation,
     NodeResourcesFit,
-    balance,
     device_backed,
     overflows,
+    twice_the_deviation,
 )
 from moorage.scheduler.table import HELD
 
 _ROWS_FOR_A_PASS = 600  # scoring one row alone costs about as much as this many in a pass over all
 _EVERY_ROW = ()
 _HELD_CPU, _HELD_MEMORY = HELD["cpu"], HELD["memory"]
-_NEUTRAL = 1.5 * MAX_SCORE  # halved, the relative score of a pod that leaves the balance as it is
+_NEUTRAL = 75  # the relative score of a pod that leaves the balance as it is
 
 
 class Columns(Struct):
@@ -33,7 +33,7 @@ class Columns(Struct):
     loads: list[tuple[str, Any, Any, bool]]  # the request, use, allocatable, and whether a node with room may overflow
     scored: tuple[list[tuple[int, Any]], Any, Any]  # as `NodeResourcesFit.score` takes them
     present: list[Any] | None  # which nodes have each balanced resource, unless all do
-    balance: Any  # without the pod, less _NEUTRAL
+    balance: Any  # without the pod, halved
     limits: list[tuple[str, Any, Any]]  # the request, use and limit
 
 
@@ -76,13 +76,17 @@ class Basis:
             (
                 [(slot, None if (w[alive] == 1).all() else w) for slot, w in zip(slots, weights, strict=True)],
                 float(total[0]) if len(total) and 0 < total.min() == total.max() else np.maximum(total, 1),
-                np.where(total > 0, float(MAX_SCORE), 0),
+                None if total[alive].all() else np.where(total > 0, 0.0, MAX_SCORE),
             ),
             None if all(there[alive].all() for there in even) else even,
             np.zeros(len(table)),
             [(resource, table.used(resource), limit) for resource, limit in self.limits.items()],
         )
         self.cells = Columns(ONE_ROW, *(_cells(getattr(self.arrays, part)) for part in Columns.__struct_fields__[1:]))
+        self.offsets = (
+            self._scorer.offset * self._fit_weight if self._scorer else 0,
+            _NEUTRAL * self._balance_weight * self._relative,
+        )
         self.most_touched = 4 + len(table) // _ROWS_FOR_A_PASS
         self.nothing: dict[str, float] = dict.fromkeys([name for _, name in pairs], 0.0)
         self.least_room = dict.fromkeys(self.limits, np.inf)  # no node has less
@@ -121,30 +125,34 @@ class Basis:
                         least[name] = room
         if self._relative:
             for at in rows:
-                columns.balance[at] = self._balance(columns, at, _shares(columns, at, self.nothing)) - _NEUTRAL
+                whole = self._balance(columns, at, _shares(columns, at, self.nothing), columns.how.minus_50)
+                columns.balance[at] = columns.how.floor(whole) * 0.5
         self.clock = self.table.clock
 
     def scores(self, columns: Columns, at: Any, requests: dict[str, float]) -> tuple[Any, Any]:
-        """Weighted: for the fit, and for the balance. They mean nothing for a node without room."""
-        shares = _shares(columns, at, requests)
+        """Weighted, less `offsets`: for the fit, and for the balance. They mean nothing for a node without room."""
+        how, shares = columns.how, _shares(columns, at, requests)
         fit = even = 0
         if self._balanced:
-            even = self._balance(columns, at, shares)
+            even = self._balance(columns, at, shares, how.minus_25 if self._relative else how.minus_50)
             if self._relative:
-                even -= columns.balance[at]
-                even *= columns.how.half
-                even = columns.how.floor(even)
+                even -= columns.balance[at]  # exact, as neither is less than half the other
+            even = how.floor(even)
             if self._balance_weight != 1:
                 even *= self._balance_weight
         if self._scorer is not None:
-            fit = self._scorer.score(columns.how, columns.scored, shares, at)
+            fit = self._scorer.score(how, columns.scored, shares, at)
             if self._fit_weight != 1:
                 fit *= self._fit_weight
         return fit, even
 
-    def _balance(self, columns: Columns, at: Any, shares: list[Any]) -> Any:
+    def _balance(self, columns: Columns, at: Any, shares: list[Any], slope: Any) -> Any:
         present = columns.present and [there[at] for there in columns.present]
-        return balance(columns.how, shares[: self._balanced], present)
+        # The score is 100 * (1 - deviation). Scaling by a power of two leaves the rounding as it is upstream.
+        score = twice_the_deviation(columns.how, shares[: self._balanced], present)
+        score -= columns.how.two
+        score *= slope
+        return score
 
 
 def _shares(columns: Columns, at: Any, requests: dict[str, float]) -> list[Any]:
@@ -185,7 +193,7 @@ class Ranking:
         return self._fit
 
     def value(self) -> Numbers:
-        """Each node's weighted scores, or EXCLUDED if it has no room. Don't write to it."""
+        """Each node's weighted scores, less what all share, or EXCLUDED if it has no room. Don't write to it."""
         basis, requests = self._basis, self._requests
         basis.catch_up()
         value: Numbers = self._value
@@ -225,4 +233,5 @@ class Ranking:
     def breakdown(self) -> dict[str, Any]:
         """The weighted scores that `value` summed, by plugin."""
         fit, even = self._basis.scores(self._basis.arrays, _EVERY_ROW, self._requests)
-        return {"NodeResourcesFit": fit, "NodeResourcesBalancedAllocation": even}
+        offsets = self._basis.offsets
+        return {"NodeResourcesFit": fit + offsets[0], "NodeResourcesBalancedAllocation": even + offsets[1]}

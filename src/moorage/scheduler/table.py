@@ -129,6 +129,11 @@ class NodeTable:
             found = self._cache[key] = build()
         return found
 
+    def cached_call(self, build: Callable[["NodeTable", H], T], argument: H) -> T:
+        """`build(self, argument)`, kept likewise."""
+        found: tuple[T] | None = self._cache.get((build, argument))
+        return (found or self.cached((build, argument), lambda: (build(self, argument),)))[0]
+
     def named(self, names: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.nodes), dtype=bool)
         mask[[self.row_of[name] for name in names if name in self.row_of]] = True

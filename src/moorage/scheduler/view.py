@@ -6,16 +6,13 @@ differed from the table. A filter reads its columns through `pick`, and adds `ch
 """
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
 
 import numpy as np
 
 from moorage.model.pod import Pod
-from moorage.scheduler.arrays import Mask, Numbers, Rows
+from moorage.scheduler.arrays import Column, Mask, Numbers, Rows
 from moorage.scheduler.roster import Roster
 from moorage.scheduler.table import NodeTable
-
-Column = TypeVar("Column", bound="np.ndarray[Any, Any]")
 
 
 class Seats:

@@ -1,7 +1,7 @@
 """All objects of one cluster. Objects never change, so a fork shares them and an undo only puts old ones back."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from typing import Any, Protocol, TypeAlias, TypeVar, cast
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,7 +56,7 @@ class Store:
         return self._objects.get("Pod", _NO_OBJECTS).get(key)  # type: ignore[return-value]
 
     def node(self, name: str) -> Node | None:
-        return cast(Node | None, self.find("Node", name))
+        return self.find("Node", name)  # type: ignore[return-value]
 
     def kinds(self) -> list[str]:
         return [kind for kind, objects in self._objects.items() if objects]
@@ -66,10 +66,10 @@ class Store:
         return self._objects.get(kind, _NO_OBJECTS).values()
 
     def pods(self) -> Collection[Pod]:
-        return cast(Collection[Pod], self.all("Pod"))
+        return self.all("Pod")  # type: ignore[return-value]
 
     def nodes(self) -> Collection[Node]:
-        return cast(Collection[Node], self.all("Node"))
+        return self.all("Node")  # type: ignore[return-value]
 
     def lookup(self, kind: str, index: Index, value: Hashable) -> list[Any]:
         objects = self._objects.get(kind)

@@ -1,5 +1,7 @@
 """What the plugins that count other pods share: domains, and tallies as a view sees them."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from moorage.model.objects import Key
@@ -26,8 +28,13 @@ def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
 
 
 def seen(view: View, tally: Tally) -> Numbers:
-    counts = tally.by_row() if view.rows is None else tally.counts.take(view.pick(tally.domains.codes))
+    domains = tally.domains
+    counts = domains.by_row(tally.counts) if view.rows is None else tally.counts.take(view.pick(domains.codes))
     return counts + shift(view, tally) if view.hypothetical else counts
+
+
+def are_empty(tallies: Iterable[Tally]) -> bool:
+    return not any([tally.held for tally in tallies])  # noqa: C419 - a generator is slower
 
 
 def counted_pods(table: NodeTable, tally: Tally, row: int, most: int = 20) -> tuple[Key, ...]:

@@ -9,9 +9,9 @@ from moorage.model.objects import Labels, RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm
 from moorage.scheduler.arrays import Mask, Numbers
-from moorage.scheduler.census import Cohort, Tally, Test, cohort_of
+from moorage.scheduler.census import Cohort, Domains, Tally, Test, cohort_of
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
-from moorage.scheduler.plugins.neighbours import by_label, counted_pods, listed, seen, shift
+from moorage.scheduler.plugins.neighbours import are_empty, by_label, counted_pods, listed, seen, shift
 from moorage.scheduler.view import View
 from moorage.store import Index, Store, World
 from moorage.store.world import NAMESPACE_LABEL
@@ -101,12 +101,16 @@ class _PodAffinity(Rule):
             self._weighted += [(weight, self._tally(_Holding(term), term)) for weight, term in weights if weight]
 
         counting = [*self._apart.values(), *self._barred.values()]
+        self._tallies = counting + [tally for _, tally in self._weighted]
         self.filters, self.scores = bool(wanted or counting), bool(self._weighted)
         self.helped_by_pods = bool(wanted)
         self.local = not wanted and all(tally.domains.one_each for tally in counting)
 
     def _tally(self, test: Test, term: PodTerm) -> Tally:
         return self._table.census.tally(test, by_label(self._table, term.topology_key))
+
+    def is_idle(self) -> bool:
+        return not self._near and are_empty(self._tallies)
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         if self._near:
@@ -118,9 +122,11 @@ class _PodAffinity(Rule):
                 lonely = (view.pick(tally.domains.codes) == 0) | ((seen(view, tally) <= 0) & ~alone)
                 yield Refused("node(s) didn't match pod affinity rules", lonely, False, term)
         for term, tally in self._apart.items():
-            yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, tally) > 0, True, term)
+            if tally.held or view.hypothetical:
+                yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, tally) > 0, True, term)
         for term, tally in self._barred.items():
-            yield Refused(_BARRED, seen(view, tally) > 0, True, term)
+            if tally.held or view.hypothetical:
+                yield Refused(_BARRED, seen(view, tally) > 0, True, term)
 
     def explain(self, refused: Refused, row: int) -> Detail:
         term: PodTerm = refused.subject
@@ -137,13 +143,15 @@ class _PodAffinity(Rule):
         return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {who}", holders)
 
     def score(self, feasible: Feasible) -> Numbers | float:
-        by_domains: dict[object, tuple[Tally, Numbers]] = {}
+        by_domains: dict[Domains, Numbers] = {}
         for weight, tally in self._weighted:
-            part = tally.counts * weight
-            if tally.domains in by_domains:
-                part += by_domains[tally.domains][1]
-            by_domains[tally.domains] = tally, part
-        first, *rest = (c[1:] if t.domains.one_each else c.take(t.domains.codes) for t, c in by_domains.values())
+            if tally.held:
+                if tally.domains not in by_domains:
+                    by_domains[tally.domains] = np.zeros(tally.domains.size)
+                tally.add_to(by_domains[tally.domains], weight)
+        if not by_domains:
+            return 0
+        first, *rest = [domains.by_row(sums) for domains, sums in by_domains.items()]
         raw = sum(rest, first)
         lowest, highest = feasible.min(raw), feasible.max(raw)
         if lowest == highest:

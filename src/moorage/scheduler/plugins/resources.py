@@ -14,7 +14,7 @@ from moorage.model.objects import RawObject
 from moorage.model.pod import Pod
 from moorage.model.quantity import spell
 from moorage.scheduler.arrays import Arithmetic, Mask, Numbers
-from moorage.scheduler.plugin import Context, Detail, Plugin, Refused, Rule
+from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Plugin, Refused, Rule
 from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 
@@ -119,6 +119,7 @@ class NodeResourcesFit(Plugin):
             self._line = np.array(_broken_line(points), dtype=float)
         elif self.strategy not in ("LeastAllocated", "MostAllocated"):
             raise ValueError("scoringStrategy.type: must be LeastAllocated, MostAllocated or RequestedToCapacityRatio")
+        self.offset = MAX_SCORE if self.strategy == "LeastAllocated" else 0  # what `score` leaves out
         self._ignored = set(args.get("ignoredResources") or ())
         self._ignored_groups = set(args.get("ignoredResourceGroups") or ())
 
@@ -138,9 +139,9 @@ class NodeResourcesFit(Plugin):
 
     def score(self, how: Arithmetic, columns: tuple[Any, ...], shares: Sequence[Any], at: Any) -> Any:
         """`columns` has each resource's place in `shares` and its weight (None if all are 1); then the sum of the
-        weights, and the score of an empty node. Arrays in `shares` are overwritten.
+        weights, and what a node with none of them forfeits (None if none does). Arrays in `shares` are overwritten.
         """
-        parts, weights, full = columns
+        parts, weights, forfeit = columns
         total, counted = None, 0
         # LeastAllocated rounds the free share down, so the used one rounds up.
         least = self.strategy == "LeastAllocated"
@@ -161,12 +162,12 @@ class NodeResourcesFit(Plugin):
         assert total is not None
         if self.looks_up:
             return how.floor(total / (counted + (counted == 0)) + 0.5)
-        uniform = type(weights) is float
-        if uniform and weights == 2:
-            total *= how.half  # as exact as dividing, and faster
+        if type(weights) is float and weights == 2:
+            total *= how.minus_half if least else 0.5  # as exact as dividing, and faster
         else:
-            total /= weights if uniform else weights[at]
-        return (how.hundred if uniform else full[at]) - whole(total) if least else whole(total)
+            total /= (weights if type(weights) is float else weights[at]) * (-1 if least else 1)
+        total = how.floor(total)
+        return total - forfeit[at] if least and forfeit is not None else total
 
 
 class NodeResourcesBalancedAllocation(Plugin):
@@ -179,10 +180,10 @@ class NodeResourcesBalancedAllocation(Plugin):
         """`Ranking` does its scoring."""
 
 
-def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -> Any:
-    """100 if a node's resources are equally used. `present` tells which it has, unless every node has all."""
+def twice_the_deviation(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -> Any:
+    """Of the used shares of a node's resources. `present` tells which it has, unless every node has all."""
     if len(shares) == 2:
-        twice = how.size(shares[0] - shares[1])  # the standard deviation, doubled
+        twice = how.size(shares[0] - shares[1])
         if present is not None:
             twice *= present[0] * present[1]
     else:
@@ -196,6 +197,4 @@ def balance(how: Arithmetic, shares: list[Any], present: Sequence[Any] | None) -
         for share, there in zip(shares, present, strict=True):
             gap, seen = gap + share * (1 - 2 * seen), seen + there
         twice = how.sqrt(squares / divisor) * 2 * (count != 2) + abs(gap) * (count == 2)
-    twice -= how.two
-    twice *= how.minus_fifty
-    return how.floor(twice)
+    return twice

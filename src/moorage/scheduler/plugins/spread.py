@@ -14,9 +14,10 @@ from moorage.model.selectors import EVERYTHING, NOTHING, Selector, SelectorIndex
 from moorage.scheduler.arrays import EXCLUDED, Mask, Numbers
 from moorage.scheduler.census import Cohort, Domains, Tally
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
-from moorage.scheduler.plugins.neighbours import by_node, shift
+from moorage.scheduler.plugins.neighbours import are_empty, by_node, shift
 from moorage.scheduler.plugins.node_affinity import wanted_nodes
 from moorage.scheduler.plugins.taints import taint_rule
+from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 from moorage.store import Store
 
@@ -48,23 +49,24 @@ class _Spreading(Rule):
         self._context, self._table, self._pod = context, context.table, pod
         hard = [constraint for constraint in constraints if constraint.required]
         soft = [constraint for constraint in constraints if not constraint.required]
-        self._hard = {one: (self._tally(one, _keys(hard)), one.selector.matches(pod.labels)) for one in hard}
-        keys = _keys(soft) if need_all_keys else ()
-        self._soft = [(one, self._tally(one, keys), self._unlabelled((one.topology_key,))) for one in soft]
-        self._ignored = self._unlabelled(keys)
+        self._hard: dict[Spread, tuple[Tally, bool]] = {}
+        self._soft: list[tuple[Spread, Tally, Mask | None]] = []
+        self._tallies: list[Tally] = []
+        self._ignored = self._unlabelled(keys := _keys(soft)) if soft and need_all_keys else None
+        for one in soft:
+            self._tallies.append(tally := self._tally(one, keys if need_all_keys else ()))
+            self._soft.append((one, tally, self._unlabelled((one.topology_key,))))
+        for one in hard:
+            self._tallies.append(tally := self._tally(one, _keys(hard)))
+            self._hard[one] = tally, one.selector.matches(pod.labels)
+        self._all_labelled = self._unlabelled(_keys(constraints)) is None
         self.filters, self.scores = bool(hard), bool(soft)
 
+    def is_idle(self) -> bool:
+        return self._all_labelled and are_empty(self._tallies)
+
     def _unlabelled(self, keys: tuple[str, ...]) -> Mask | None:
-        """The nodes that lack one of these labels, if there are any."""
-        table = self._table
-
-        def build() -> "tuple[Mask | None]":
-            mask = np.zeros(len(table), dtype=bool)
-            for key in keys:
-                mask |= table.label(key).codes == 0
-            return (mask if (mask & table.alive).any() else None,)
-
-        return table.cached((_UNLABELLED, keys), build)[0]
+        return self._table.cached_call(_unlabelled, keys)
 
     def _tally(self, constraint: Spread, keys: tuple[str, ...]) -> Tally:
         table, pod, rules = self._table, self._pod, self._pod.shape.rules
@@ -91,6 +93,8 @@ class _Spreading(Rule):
         for constraint, (tally, is_peer) in self._hard.items():
             if (unlabelled := self._unlabelled((constraint.topology_key,))) is not None:
                 yield Refused(_UNLABELLED, view.pick(unlabelled), False, constraint)
+            if not (tally.held or view.hypothetical):
+                continue
             room, codes = constraint.max_skew - is_peer, view.pick(tally.domains.codes)
             if not view.hypothetical:
                 skewed = (tally.counts > _fewest(constraint, tally) + room).take(codes)
@@ -129,10 +133,14 @@ class _Spreading(Rule):
         raw: Numbers | None = None
         for constraint, tally, unlabelled in self._soft:
             domains = tally.domains
-            size = feasible.count if constraint.topology_key == HOSTNAME else domains.reached(feasible.mask)
-            part = tally.counts * math.log(size + 2)
-            part += constraint.max_skew - 1
-            part = part[1:] if domains.one_each else part.take(domains.codes)
+            if constraint.topology_key == HOSTNAME:
+                size = feasible.count
+            else:
+                size = domains.inhabited if feasible.is_all else domains.reached(feasible.mask)
+            part = np.empty(domains.size)
+            part.fill(constraint.max_skew - 1)
+            tally.add_to(part, math.log(size + 2))
+            part = domains.by_row(part)
             if unlabelled is not None:
                 part[unlabelled] = 0
             raw = part if raw is None else np.add(raw, part, out=raw)
@@ -150,8 +158,16 @@ class _Spreading(Rule):
         return np.floor(raw, out=raw)
 
 
+def _unlabelled(table: NodeTable, keys: tuple[str, ...]) -> Mask | None:
+    """The nodes that lack one of these labels, if there are any."""
+    mask = np.zeros(len(table), dtype=bool)
+    for key in keys:
+        mask |= table.label(key).codes == 0
+    return mask if (mask & table.alive).any() else None
+
+
 def _keys(constraints: Iterable[Spread]) -> tuple[str, ...]:
-    return tuple(constraint.topology_key for constraint in constraints)
+    return tuple([constraint.topology_key for constraint in constraints])
 
 
 def _fewest(constraint: Spread, tally: Tally) -> float:
