@@ -213,3 +213,38 @@ def test_a_refused_update_does_not_repeat_env_values():
     text = json.dumps(moorage.Cluster([node("a"), job("hunter1")]).apply(job("hunter2")).plan().to_dict())
     assert "field is immutable" in text
     assert "hunter" not in text
+
+
+RANGE = manifest("v1", "LimitRange", "range", spec={"limits": [{"type": "Container", "max": {"cpu": "1"}}]})
+
+
+@pytest.mark.parametrize("scenery", [[], [RANGE]], ids=["plain", "limit range"])
+@pytest.mark.parametrize("more", [{}, {"resources": {"requests": {"cpu": "1"}}}], ids=["", "pod level"])
+@pytest.mark.parametrize("part", ["containers", "initContainers"])
+@pytest.mark.parametrize(
+    "resources",
+    [
+        None,
+        {"requests": {"cpu": 0.25, "memory": "1024Mi"}},
+        {"limits": {"cpu": "2", "nvidia.com/gpu": 1}},
+        {"requests": {"cpu": "2"}, "limits": {"cpu": "1"}},
+        {"requests": {"nvidia.com/gpu": "1"}},
+        {"requests": {"cpu": "-1"}},
+        {"claims": [{"name": "unknown"}]},
+    ],
+)
+def test_a_pod_is_admitted_alike_after_one_of_another_size(scenery, more, part, resources):
+    def sized(name, resources):
+        spec = {"containers": [container()], "initContainers": [container("first")], **more}
+        spec[part][0]["resources"] = resources
+        return parse(pod(name, app="same", **spec))
+
+    def admitted(earlier):
+        engine = load(read([scenery, earlier]))
+        try:
+            made = engine.create(sized("p", resources)).obj
+        except Refusal as refusal:
+            return refusal.message
+        return made.spec, made.annotations, made.demand.requests
+
+    assert admitted([sized("other", {"requests": {"cpu": "100m"}})]) == admitted([])

@@ -132,3 +132,11 @@ def test_the_report_does_not_overwrite_a_source(tmp_path):
 @pytest.mark.parametrize(("words", "said"), [("deploy web", "Deployment shop/web"), ("web", "write pod/web")])
 def test_why_takes_its_target_as_kubectl_does(words, said):
     assert said in CliRunner().invoke(command_line, ["why", *words.split(), "examples/shop"]).output
+
+
+def test_a_misspelt_command_gets_the_nearest():
+    result = CliRunner().invoke(command_line, ["pln"])
+    assert (result.exit_code, result.stderr.splitlines()[-1]) == (
+        2,
+        "Error: No such command 'pln'. Did you mean 'plan'?",
+    )

@@ -287,3 +287,23 @@ def test_any_value_in_any_field_is_played_or_refused(seed):
         except moorage.InputError:
             continue
     assert played > 25
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "text"),
+    [
+        ("2147483647", "2147483648", '"spec": {"priority": %s}'),
+        ("2026-12", "2026-13", '"status": {"conditions": [{"lastProbeTime": "%s-01T00:00:00Z"}]}'),
+        ("fieldsV1", "fieldsV2", '"metadata": {"name": "NAME", "managedFields": [{"%s": {}}]}'),
+        ("1e100", "1e999", '"spec": {"overhead": {"cpu": %s}}'),
+        ('"NAME"', "0", '"spec": {"hostname": %s}'),
+    ],
+)
+def test_a_fault_is_found_after_a_manifest_that_differs_in_a_digit(tmp_path, good, bad, text):
+    form = '{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "NAME"}, ' + text + "}"
+    (tmp_path / "a.json").write_text((form % good).replace("NAME", "a"))
+    (tmp_path / "b.json").write_text((form % bad).replace("NAME", "b"))
+    assert len(manifests.read(tmp_path / "a.json")) == 1
+    with pytest.raises(moorage.InputError) as caught:
+        manifests.read(tmp_path)
+    assert any(one.file.endswith("b.json") for one in caught.value.problems)

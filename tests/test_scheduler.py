@@ -80,3 +80,20 @@ def test_each_decision_of_a_long_plan_is_the_one_made_afresh(name):
         afresh = moorage.plan([scenery, bound, pending[ours.namespace, ours.name]], details=True).pods[0]
         totals = {node: sum(parts.values()) for node, parts in (afresh.scores or {afresh.node: {}}).items()}
         assert (ours.node, totals[ours.node]) == (afresh.node, max(totals.values()))
+
+
+@pytest.mark.parametrize("strategy", ["LeastAllocated", "MostAllocated"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_byte_either_side_of_a_whole_percentage_scores_as_integers_do(strategy, seed):
+    rng, nodes, running, expected = random.Random(seed), [], [], {}
+    for name in (f"n{i}" for i in range(300)):
+        whole = rng.randrange(100, 2 ** rng.randrange(10, 44), 100)
+        load = whole // 100 * rng.randint(1, 99) + rng.choice([-1, 0, 0, 1]) or 1
+        nodes.append(node(name, memory=str(whole)))
+        running.append(pod(f"on-{name}", "1m", str(load - 1), nodeName=name))
+        expected[name] = (load if strategy == "MostAllocated" else whole - load) * 100 // whole
+    args = {"scoringStrategy": {"type": strategy, "resources": [{"name": "memory", "weight": 1}]}}
+    config = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
+    config["profiles"] = [{"pluginConfig": [{"name": "NodeResourcesFit", "args": args}]}]
+    scores = moorage.plan([config, nodes, running, pod("p", "1m", "1")], details=True).pod("p").scores
+    assert {name: parts["NodeResourcesFit"] for name, parts in scores.items()} == expected

@@ -4,7 +4,8 @@ import pytest
 from builders import container, deployment, manifest, node, pod
 
 import moorage
-from moorage.model.redaction import LAST_APPLIED, redact
+from moorage.model.objects import LAST_APPLIED
+from moorage.model.redaction import redact
 from moorage.model.snapshots import Record
 
 HIDDEN = "hunter2"

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from moorage.admission.request import Request
+from moorage.model.kinds import SYSTEM_PRIORITIES
 from moorage.store import Store
 
 _PREEMPTS = "PreemptLowerPriority"
@@ -14,12 +15,9 @@ class _Class(Struct, frozen=True, gc=False):
     policy: str = _PREEMPTS
 
 
-_BUILT_IN = (_Class("", 0), _Class("system-cluster-critical", 2000000000), _Class("system-node-critical", 2000001000))
-
-
 def _classes(store: Store) -> dict[str, _Class]:
     """By name. Under "" is the default one: of several, the lowest."""
-    classes = {known.name: known for known in _BUILT_IN}
+    classes = {name: _Class(name, value) for name, value in ({"": 0} | SYSTEM_PRIORITIES).items()}
     for obj in store.all("PriorityClass"):
         found = _Class(obj.name, obj.raw.get("value") or 0, obj.raw.get("preemptionPolicy") or _PREEMPTS)
         classes[obj.name] = found

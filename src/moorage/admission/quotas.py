@@ -1,6 +1,6 @@
 """ResourceQuota: refuse what would take a namespace beyond one of its quotas."""
 
-from moorage.model.demand import pod_level, stated
+from moorage.model.demand import all_containers, pod_level, stated
 from moorage.model.kinds import forbidden
 from moorage.model.objects import Object, RawObject
 from moorage.model.pod import Pod
@@ -52,7 +52,7 @@ def _unstated(spec: RawObject) -> dict[str, str]:
     """For each mandatory entry that some container leaves out, the words for it."""
     if pod_level(spec) or pod_level(spec, "limits"):
         return {}
-    containers = [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+    containers = all_containers(spec)
     lacking = {
         name: sorted(one.get("name", "") for one in containers if resource not in stated(one, field))
         for name, (field, resource) in sorted(_MANDATORY.items())

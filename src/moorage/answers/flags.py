@@ -7,9 +7,9 @@ from typing import Any
 from moorage import manifests
 from moorage.engine.changes import AddNodes, Apply, NodeGroup
 from moorage.engine.changes.nodes import NodeMaker
-from moorage.manifests.configuration import CONFIGURATION
 from moorage.model.errors import InputError, Problem
 from moorage.model.hooks import is_deployed
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.objects import Object
 
 _LIKE = re.compile(r"(\d{1,9})xlike:(.+)", re.ASCII)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from moorage.answers.result import Value
 from moorage.answers.workloads import Workloads, title_of
 from moorage.engine import Engine, Rejected
+from moorage.model.demand import all_containers
 from moorage.model.effects import Bind, Create, GroupVerdict, Unplaced
 from moorage.model.objects import Key, Object, Owner, RawObject, condition_of
 from moorage.model.pod import Pod
@@ -118,5 +119,4 @@ class Outcomes:
 def _add_details(entry: PodOutcome, pod: Pod) -> None:
     shape, spec = pod.shape, pod.shape.spec
     entry.qos_class, entry.priority, entry.tolerations = shape.qos_class, shape.priority, spec.get("tolerations") or []
-    containers = (*(spec.get("initContainers") or ()), *(spec.get("containers") or ()))
-    entry.resources = {container["name"]: container.get("resources") or {} for container in containers}
+    entry.resources = {container["name"]: container.get("resources") or {} for container in all_containers(spec)}

@@ -31,7 +31,13 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name in _COMMANDS:
+            return import_module(f"{__name__}.{cmd_name}").command  # type: ignore[no-any-return]
+        from difflib import get_close_matches
+
+        if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _COMMANDS, 1)):
+            ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
+        return None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from moorage.engine.loop import Engine
 from moorage.model.assumptions import Assumptions
 from moorage.model.errors import Doubt, Refusal
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.node import Node
 from moorage.model.objects import INTERNAL_GROUP, Object
 from moorage.model.pod import Pod
@@ -51,7 +52,7 @@ def load(
 
     new: list[Object] = []
     for obj in others:
-        if _is_stored(obj) or obj.kind == "KubeSchedulerConfiguration":
+        if _is_stored(obj) or obj.kind == CONFIGURATION:
             put(obj)
         elif not obj.namespace or obj.kind in _SCENERY or obj.kind.endswith(INTERNAL_GROUP) or _exists(obj):
             put(adopt(identified(obj)))

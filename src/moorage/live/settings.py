@@ -7,8 +7,8 @@ from msgspec import Struct, ValidationError, convert, field
 from moorage import manifests
 from moorage.live.extenders import Extender
 from moorage.live.leader import Election
-from moorage.manifests.configuration import CONFIGURATION
 from moorage.model.errors import InputError, Problem
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.objects import Object, RawObject
 from moorage.model.rules import DEFAULT_SCHEDULER
 from moorage.model.timestamps import duration

@@ -6,13 +6,13 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from moorage.manifests.configuration import CONFIGURATION, configuration_misfits
+from moorage.manifests.configuration import configuration_misfits
 from moorage.manifests.files import is_too_deep, with_whole_numbers
 from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import parse
 from moorage.model.defaults import default_object
 from moorage.model.errors import FieldError, Origin, Problem
-from moorage.model.kinds import KINDS
+from moorage.model.kinds import CONFIGURATION, KINDS
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.schema import api_versions, type_named, type_of

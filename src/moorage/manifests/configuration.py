@@ -6,8 +6,6 @@ from typing import Any
 from moorage.model.errors import FieldError
 from moorage.model.objects import RawObject
 
-CONFIGURATION = "KubeSchedulerConfiguration"
-
 
 def _fields(unchecked: str, **checked: Any) -> dict[str, Any]:
     """A form is a map of fields, a list of one form, a type, or None for anything."""

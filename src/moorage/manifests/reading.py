@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 from msgspec import json
 
 from moorage.manifests.checking import Checker, invalidities
-from moorage.manifests.configuration import CONFIGURATION
 from moorage.manifests.files import File, Item
 from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import Undecodable, parse
 from moorage.model.errors import InputError, Origin, Problem
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.objects import Key, Object
 from moorage.model.pod import Pod
 from moorage.model.versions import Features

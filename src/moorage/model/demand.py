@@ -20,6 +20,12 @@ class Demand(Struct, eq=False, gc=False):
     padded: bool = True  # whether either of those may differ from the requests
 
 
+def all_containers(spec: RawObject) -> list[RawObject]:
+    """In the order in which they start."""
+    containers: list[RawObject] = spec.get("containers") or []
+    return spec["initContainers"] + containers if spec.get("initContainers") else containers
+
+
 def is_sidecar(container: RawObject) -> bool:
     return container.get("restartPolicy") == "Always"
 
@@ -91,12 +97,11 @@ def demand_of(spec: RawObject) -> Demand:
     if "resources" in spec and pod_level(spec):
         unstated = {name: amount for name, amount in _STAND_INS.items() if name not in requests}
         return Demand(requests, _padded(spec, unstated), _padded(spec | {"resources": None}, _STAND_INS))
-    for part in ("containers", "initContainers"):
-        for container in spec.get(part) or ():
-            named = (container.get("resources") and container["resources"].get("requests")) or ()
-            if "cpu" not in named or "memory" not in named:
-                both = _padded(spec, _STAND_INS)
-                return Demand(requests, both, both)
+    for container in all_containers(spec):
+        named = (container.get("resources") and container["resources"].get("requests")) or ()
+        if "cpu" not in named or "memory" not in named:
+            both = _padded(spec, _STAND_INS)
+            return Demand(requests, both, both)
     both = requests.get("cpu", 0), requests.get("memory", 0)
     return Demand(requests, both, both, False)
 
@@ -128,7 +133,7 @@ def resized(spec: RawObject, status: RawObject, infeasible: bool) -> RawObject:
 
 def qos_class(spec: RawObject) -> str:
     whole = pod_level(spec) or pod_level(spec, "limits")
-    holders = [spec] if whole else [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+    holders = [spec] if whole else all_containers(spec)
     requests: Amounts = {}
     limits: Amounts = {}
     all_limited = True

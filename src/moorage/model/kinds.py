@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from moorage.model.errors import FieldError, Refusal, aggregate
 
+CONFIGURATION = "KubeSchedulerConfiguration"
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
 # For each group: Kind[/short names], with a leading ! where it is cluster-scoped.
 _BUILT_IN = {
     "": "ConfigMap/cm Endpoints/ep Event/ev LimitRange/limits !Namespace/ns !Node/no !PersistentVolume/pv "

@@ -19,6 +19,7 @@ Key: TypeAlias = tuple[str, str, str]  # kind, namespace ("" if cluster-scoped),
 Edit: TypeAlias = tuple[Any, ...]  # a function that changes a raw object in place, then its further arguments
 
 INTERNAL_GROUP = "internal.moorage"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _decode = json.Decoder().decode
 _decode_strings = json.Decoder(dict[str, str | None] | None).decode
 

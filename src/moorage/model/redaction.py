@@ -13,9 +13,8 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from moorage.model.objects import RawObject
+from moorage.model.objects import LAST_APPLIED, RawObject
 
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # Sizes, not secrets; lint compares them with the memory limit.
 _HEAP_FLAG = (
     r"-Xm[xs]\d{1,13}[kKmMgGtT]?|-XX:MaxHeapSize=\d{1,13}[kKmMgGtT]?|-XX:MaxRAMPercentage=\d{1,3}(?:\.\d{1,3})?"

@@ -6,6 +6,7 @@ from moorage.model.decoding import memo, memo_key, parse
 from moorage.model.objects import Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.shape import Shape
+from moorage.model.volumes import BIND_COMPLETED
 
 _CLAIM, _VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 _SIZE = {"storage": "1"}
@@ -42,7 +43,7 @@ def storage_stand_ins(objects: Sequence[Object]) -> list[Object]:
         reference = {"namespace": namespace, "name": name} | ({"uid": claim.uid} if claim and claim.uid else {})
         made.append(_bound(_VOLUME, {"name": volume}, spec | {"capacity": _SIZE, "claimRef": reference}))
         if claim is None:
-            metadata = reference | {"annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
+            metadata = reference | {"annotations": {BIND_COMPLETED: "yes"}}
             made.append(_bound(_CLAIM, metadata, spec | {"volumeName": volume, "resources": {"requests": _SIZE}}))
         made.append(memo(unseen_key(namespace, name)))
     return made

@@ -15,6 +15,7 @@ from moorage.model.assumptions import Assumptions
 from moorage.model.decoding import memo, parse, revised
 from moorage.model.dotted import dig, with_value
 from moorage.model.errors import InputError, Refusal
+from moorage.model.kinds import SYSTEM_PRIORITIES
 from moorage.model.objects import INTERNAL_GROUP, Object, RawObject, clone, set_condition
 from moorage.model.timestamps import timestamp
 from moorage.model.versions import PATCH_LEVELS, Features
@@ -25,7 +26,7 @@ from moorage.sandbox.services import with_addresses
 
 _AT_ONCE = Assumptions(ready_after=0, stop_after=0)
 _NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
-_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
 _SERVICE = {"clusterIP": "10.96.0.1", "ports": [{"name": "https", "port": 443, "targetPort": 6443}]}
 _log = logging.getLogger(__name__)
 
@@ -105,7 +106,7 @@ def _furniture(objects: Sequence[Object]) -> Iterator[RawObject]:
     homes = {obj.namespace for obj in objects if obj.namespace and not obj.kind.endswith(INTERNAL_GROUP)}
     for name in sorted(homes.union(_NAMESPACES)):
         yield {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "status": {"phase": "Active"}}
-    for name, value in _PRIORITIES.items():
+    for name, value in SYSTEM_PRIORITIES.items():
         yield {
             "apiVersion": "scheduling.k8s.io/v1",
             "kind": "PriorityClass",

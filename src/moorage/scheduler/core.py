@@ -7,6 +7,7 @@ import numpy as np
 
 from moorage.model.effects import Bind, Decision, Unplaced
 from moorage.model.errors import Doubt
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.objects import Labels, RawObject
 from moorage.model.pod import GATED_MESSAGE, Pod
 from moorage.scheduler.attempt import Attempt
@@ -16,7 +17,7 @@ from moorage.scheduler.placer import Placer
 from moorage.scheduler.plugin import Context, Plugin
 from moorage.scheduler.profile import PluginFactory, Profile
 from moorage.scheduler.queue import Hope, Queue
-from moorage.scheduler.setup import CONFIGURATION, build_profiles, sorter_of
+from moorage.scheduler.setup import build_profiles, sorter_of
 from moorage.scheduler.table import NodeTable
 from moorage.store import Change, World
 

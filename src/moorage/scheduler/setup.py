@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from moorage.model.errors import Doubt, InputError, Problem
+from moorage.model.kinds import CONFIGURATION
 from moorage.model.objects import RawObject
 from moorage.scheduler.configuration import layouts
 from moorage.scheduler.plugin import Context, Plugin
 from moorage.scheduler.profile import PluginFactory, Profile
-
-CONFIGURATION = "KubeSchedulerConfiguration"
 
 
 def build_profiles(context: Context, given: RawObject | None, extra: Sequence[PluginFactory]) -> dict[str, Profile]:

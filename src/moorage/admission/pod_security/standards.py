@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from moorage.admission.pod_security.survey import Culprits, Survey, counted, dig, quoted, use
+from moorage.admission.pod_security.survey import Culprits, Survey, counted, quoted, use
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 
 _CONFINED = ("RuntimeDefault", "Localhost")

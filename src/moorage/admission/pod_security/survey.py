@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from moorage.model.dotted import dig
 from moorage.model.objects import RawObject
 
 POD = None  # stands for the pod itself among the names of containers
@@ -22,12 +23,6 @@ def quoted(items: Iterable[str]) -> str:
 
 def use(subjects: list[str], noun: str = "container") -> str:
     return f"{counted(noun, subjects)} {'uses' if len(subjects) == 1 else 'use'}"
-
-
-def dig(holder: Any, path: str) -> Any:
-    for field in path.split("."):
-        holder = (holder or {}).get(field)
-    return holder
 
 
 class Culprits(dict[str | None, Any]):

@@ -9,8 +9,7 @@ from moorage.answers.result import Finding, Level
 from moorage.answers.subjects import Subject
 from moorage.controllers.nodes.usage import appetite_of
 from moorage.engine import Engine
-from moorage.model.defaults.pods import all_containers
-from moorage.model.demand import is_sidecar, pod_level, stated
+from moorage.model.demand import all_containers, is_sidecar, pod_level, stated
 from moorage.model.objects import RawObject
 from moorage.model.quantity import in_scheduler_units, spell
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator
 
 from moorage.answers.why.blockers import Blockage, Obstacle
-from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object
+from moorage.answers.why.remedies import Mutation, Remedy, on_object
 from moorage.answers.words import listed
 from moorage.model import volumes
+from moorage.model.demand import all_containers
 from moorage.model.devices import CLAIM, CLASS, RULE, TEMPLATE
 from moorage.model.devices.claims import claim_name, claim_of
 from moorage.model.devices.slices import DeviceTaint
@@ -77,7 +78,7 @@ def for_devices(blockage: Blockage, obstacle: Obstacle) -> Iterator[Remedy]:
 
     def drop(spec: RawObject) -> None:
         spec["resourceClaims"] = [entry for entry in spec["resourceClaims"] if entry["name"] not in names]
-        for resources in (container.get("resources") or {} for container in containers(spec)):
+        for resources in (container.get("resources") or {} for container in all_containers(spec)):
             if resources.get("claims"):
                 resources["claims"] = [entry for entry in resources["claims"] if entry["name"] not in names]
 

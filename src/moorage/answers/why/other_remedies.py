@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from moorage.answers.why.arithmetic import default_limits
-from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object, part
+from moorage.answers.why.remedies import Mutation, Remedy, on_object, part
 from moorage.engine import Rejected
+from moorage.model.demand import all_containers
 from moorage.model.objects import Object, RawObject
 from moorage.model.quantity import milli, quantity
 from moorage.store import World
@@ -46,7 +47,7 @@ def _dropping(*fields: str) -> Mutation:
 
 def _stating(field: str, resource: str) -> Mutation:
     def edit(spec: RawObject) -> None:
-        for container in containers(spec):
+        for container in all_containers(spec):
             given = part(container, "resources")
             other = (given.get("limits" if field == "requests" else "requests") or {}).get(resource)
             part(given, field).setdefault(resource, other if other and milli(other) else _MODEST.get(resource, "1Gi"))
@@ -56,7 +57,9 @@ def _stating(field: str, resource: str) -> Mutation:
 
 def _setting_both(resource: str, amount: str) -> Mutation:
     fields = ("requests", "limits")
-    return lambda spec: [part(c, "resources", f).update({resource: amount}) for c in containers(spec) for f in fields]
+    return lambda spec: [
+        part(c, "resources", f).update({resource: amount}) for c in all_containers(spec) for f in fields
+    ]
 
 
 def for_rollout(workload: Object) -> Iterator[Remedy]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from moorage.answers.why import claim_remedies
 from moorage.answers.why.blockers import Blockage, Obstacle
-from moorage.answers.why.remedies import Mutation, Remedy, containers, on_object, part
+from moorage.answers.why.remedies import Mutation, Remedy, on_object, part
 from moorage.answers.words import listed
-from moorage.model.demand import is_extended, stated
+from moorage.model.demand import all_containers, is_extended, stated
 from moorage.model.node import Node
 from moorage.model.objects import RawObject
 from moorage.model.pod import Pod
@@ -68,7 +68,7 @@ def _room(blockage: Blockage, resource: str, node: Node, holders: list[Pod]) -> 
         share = max(free - overhead, 0) / (wanted - overhead)
         sizes = {
             holder.get("name"): int(size * share) // grain * grain
-            for holder in (pod.shape.spec, *containers(pod.shape.spec))
+            for holder in (pod.shape.spec, *all_containers(pod.shape.spec))
             if (size := in_scheduler_units(stated(holder)).get(resource))
         }
         changes = ", ".join(f"{name or 'the pod'} to {spell(resource, size)}" for name, size in sizes.items())
@@ -101,7 +101,7 @@ def _outranking(blockage: Blockage, priority: int) -> Iterator[Remedy]:
 
 
 def _resize(spec: RawObject, resource: str, sizes: dict[str | None, int]) -> None:
-    for holder in (spec, *containers(spec)):
+    for holder in (spec, *all_containers(spec)):
         if (size := sizes.get(holder.get("name"))) is not None:
             for field in ("requests", "limits") if is_extended(resource) or "hugepages" in resource else ("requests",):
                 part(holder, "resources", field)[resource] = spell(resource, size)
@@ -193,7 +193,7 @@ def _labelling(labels: dict[str, str]) -> Mutation:
 
 def _drop_port(spec: RawObject, number: int) -> None:
     spec.pop("hostNetwork", None)
-    for port in (port for container in containers(spec) for port in container.get("ports") or ()):
+    for port in (port for container in all_containers(spec) for port in container.get("ports") or ()):
         if port.get("hostPort") == number:
             del port["hostPort"]
 

@@ -33,7 +33,3 @@ def part(raw: RawObject, *path: str) -> RawObject:
         raw[name] = raw.get(name) or {}
         raw = raw[name]
     return raw
-
-
-def containers(spec: RawObject) -> list[RawObject]:
-    return [*(spec.get("initContainers") or ()), *(spec.get("containers") or ())]

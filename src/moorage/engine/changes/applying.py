@@ -12,7 +12,7 @@ from moorage.model.effects import Delete
 from moorage.model.errors import Doubt, Refusal
 from moorage.model.hooks import INSTALL, UPGRADE, hook_events, hook_weight, replaces_its_forerunner
 from moorage.model.kinds import SCALABLE
-from moorage.model.objects import Key, Object, RawObject
+from moorage.model.objects import LAST_APPLIED, Key, Object, RawObject
 from moorage.model.snapshots import SNAPSHOT, record_of
 from moorage.model.unseen import unseen_key
 
@@ -76,7 +76,7 @@ class Apply(Change, frozen=True):
 
     def _update(self, engine: Engine, obj: Object, live: Object, wanted: RawObject) -> None:
         from moorage.model.patch.reapplying import reapplied
-        from moorage.model.patch.three_way import LAST_APPLIED, client_side_apply, recording_itself
+        from moorage.model.patch.three_way import client_side_apply, recording_itself
 
         previous = None
         if (written := self.earlier.get(obj.key)) is not None:
@@ -101,8 +101,6 @@ class Apply(Change, frozen=True):
 
 def _substance(raw: RawObject) -> RawObject:
     """Without the records of who applied what."""
-    from moorage.model.patch import LAST_APPLIED
-
     annotations = (raw["metadata"].get("annotations") or {}) | {LAST_APPLIED: ""}
     return raw | {"metadata": raw["metadata"] | {"annotations": annotations, "managedFields": None}}
 

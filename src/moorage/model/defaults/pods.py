@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from moorage.model.defaults.stored_form import stored_form
-from moorage.model.demand import is_pod_level, is_sidecar
+from moorage.model.demand import all_containers, is_pod_level, is_sidecar
 from moorage.model.objects import RawObject
 from moorage.model.quantity import Quantity, quantity
 from moorage.model.rules import PREFERRED, REQUIRED
@@ -31,11 +31,6 @@ def template_spec(raw: RawObject) -> RawObject | None:
     for step in TEMPLATE_PATHS[raw["kind"]]:
         raw = raw.get(step) or {}
     return raw.get("spec")
-
-
-def all_containers(spec: RawObject) -> list[RawObject]:
-    containers: list[RawObject] = spec.get("containers") or []
-    return containers + spec["initContainers"] if "initContainers" in spec else containers
 
 
 def drop_disabled(spec: RawObject, features: Features) -> None:

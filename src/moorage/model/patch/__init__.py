@@ -6,10 +6,9 @@ Who owns which field, and server-side apply, are in `managers`.
 from moorage.model.patch.fields import apply_merge, atomics_in
 from moorage.model.patch.plain import json_patch, merge_patch
 from moorage.model.patch.strategic import strategic_patch
-from moorage.model.patch.three_way import LAST_APPLIED, client_side_apply
+from moorage.model.patch.three_way import client_side_apply
 
 __all__ = [
-    "LAST_APPLIED",
     "apply_merge",
     "atomics_in",
     "client_side_apply",

@@ -4,12 +4,10 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from moorage.model.objects import RawObject
+from moorage.model.objects import LAST_APPLIED, RawObject
 from moorage.model.patch.layout import UNKNOWN, Layout, layout_of
 from moorage.model.patch.plain import merge_patch
 from moorage.model.patch.strategic import DELETE_FROM, DIRECTIVE, ORDER, RETAIN, identity, strategic_patch
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def client_side_apply(live: RawObject | None, wanted: RawObject, previous: RawObject | None = None) -> RawObject:

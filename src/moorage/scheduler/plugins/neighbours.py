@@ -10,6 +10,8 @@ from moorage.scheduler.census import Domains, Tally, Test, cohort_of
 from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 
+_MOST_NAMED = 20
+
 
 def by_label(table: NodeTable, key: str) -> Domains:
     return table.cached((by_label, key), lambda: Domains(table.label(key).codes, len(table.label(key).code_of)))
@@ -37,16 +39,16 @@ def are_empty(tallies: Iterable[Tally]) -> bool:
     return not any([tally.held for tally in tallies])  # noqa: C419 - a generator is slower
 
 
-def counted_pods(table: NodeTable, tally: Tally, row: int, most: int = 20) -> tuple[Key, ...]:
+def counted_pods(table: NodeTable, tally: Tally, row: int) -> tuple[Key, ...]:
     """Some of the pods that the tally counts in this row's domain."""
 
     def find() -> tuple[Key, ...]:
         found: list[Key] = []
         for other in np.flatnonzero(tally.domains.counted == code).tolist() if code else ():
             found += [key for key, pod in table.pods[other].items() if tally.test.weigh(cohort_of(pod))]
-            if len(found) >= min(most, tally.counts[code]):
+            if len(found) >= min(_MOST_NAMED, tally.counts[code]):
                 break
-        return tuple(found[:most])
+        return tuple(found[:_MOST_NAMED])
 
     code = int(tally.domains.codes[row])
     return find() if tally.domains.one_each else table.cached((tally, code, table.clock), find)
