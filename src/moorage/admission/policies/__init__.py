@@ -7,7 +7,7 @@ from msgspec import Struct, json
 from msgspec.structs import replace
 
 from moorage.admission.policies.bindings import Bound, bound_policies
-from moorage.admission.policies.expressions import inputs_of
+from moorage.admission.policies.expressions import Inputs
 from moorage.admission.policies.mutating import mutate
 from moorage.admission.policies.validating import Denial, first_denial
 from moorage.admission.policies.webhooks import webhooks_in
@@ -63,14 +63,14 @@ class Policies:
                     webhook(request)
 
     def _validate_once(self, concerned: _Concerned, request: Request) -> None:
-        inputs = inputs_of(request)
+        blank = replace(request, warnings=(), doubts=())
+        inputs = Inputs(blank)
         place = request.raw["metadata"] if request.obj.kind == "Namespace" else request.obj.namespace
-        key = _sort_of(request), request.user, json.encode((place, within(concerned.outline, inputs)))
+        key = _sort_of(request), request.user, json.encode((place, within(concerned.outline, inputs.data)))
         if key not in self._outcomes:
             if len(self._outcomes) >= _MOST_OUTCOMES:
                 self._outcomes.clear()
-            blank = replace(request, warnings=(), doubts=())
-            self._outcomes[key] = first_denial(concerned.impersonal, blank, inputs), blank.warnings, blank.doubts
+            self._outcomes[key] = first_denial(concerned.impersonal, inputs), blank.warnings, blank.doubts
         denial, warnings, doubts = self._outcomes[key]
         if denial:
             raise denial.refusal(request)
@@ -102,5 +102,5 @@ def _named(policies: list[Bound], request: Request) -> list[Bound]:
 
 
 def _validate(policies: list[Bound], request: Request) -> None:
-    if denial := first_denial(_named(policies, request), request, inputs_of(request)):
+    if denial := first_denial(_named(policies, request), Inputs(request)):
         raise denial.refusal(request)

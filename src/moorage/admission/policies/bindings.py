@@ -27,6 +27,7 @@ class Bound:
         self.reads = reads_of(_expressions_in(self.spec)) | {
             (side, "metadata", "labels", key) for side in ("object", "oldObject") for key in labels
         }
+        self.selective = any(scope.objects.requirements or scope.namespaces.requirements for scope in self.scopes)
         self.names_objects = any(scope.names_objects for scope in self.scopes)
         self.personal = self.names_objects or overlap(self.reads, *IDENTITY)  # it can tell replicas apart
 
@@ -41,9 +42,9 @@ class Bound:
 
     def parameters(self, request: Request) -> list[Object | None]:
         """The policy is evaluated once for each. Raises CelError or CannotEvaluate."""
-        kind, store = self.parameter_kind, request.world.store
-        if kind is None:
+        if (kind := self.parameter_kind) is None:
             return [None]
+        store = request.world.store
         reference, candidates = self.binding.spec["paramRef"], store.all(kind)
         if not candidates and not request.world.complete and self.binding.raw["metadata"].get("resourceVersion"):
             raise CannotEvaluate(f"its parameters are of the kind {kind}, which the dump lacks")

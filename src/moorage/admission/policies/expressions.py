@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 
 from moorage.admission.policies.matching import doubt_namespace
 from moorage.admission.request import Request
 from moorage.model.cel import CannotEvaluate, CelError, Program, compile_cel
+from moorage.model.cel.program import Sight
 from moorage.model.cel.syntax import Path, substituted
 from moorage.model.demand import qos_class
 from moorage.model.errors import aggregate
@@ -48,7 +49,28 @@ def visible(request: Request) -> RawObject:
     return raw
 
 
-def inputs_of(request: Request) -> dict[str, Any]:
+class _Seen(Sight):
+    """One distinct thing that expressions see, and what each made of it. The values are shared."""
+
+    __slots__ = ("outcomes",)
+
+    def __init__(self, text: bytes) -> None:
+        super().__init__(json.decode(text))
+        self.outcomes: dict[Program, Any] = {}
+
+
+_seen = lru_cache(maxsize=2048)(_Seen)
+
+
+class Inputs:
+    """What every policy is shown of one state of a request."""
+
+    def __init__(self, request: Request) -> None:
+        self.request, self.data = request, _data_of(request)
+        self.seen: dict[frozenset[Path], _Seen] = {}  # by what is read, where that is nothing of a policy's own
+
+
+def _data_of(request: Request) -> dict[str, Any]:
     obj, kind = request.obj, describe(request.obj.kind)
     seen, before = visible(request), request.old and request.old.raw
     version = {"group": kind.group, "version": obj.api_version.rpartition("/")[2]}
@@ -98,40 +120,59 @@ def _namespace(request: Request) -> RawObject:
     return {"spec": {}, "status": {"phase": "Active"}} | raw | {"metadata": raw["metadata"] | {"labels": labels}}
 
 
+class _Compiled(Struct):
+    program: Program
+    variables: list[str]  # the policy's that it uses
+    common: bool  # it reads neither those nor a parameter
+    reads_namespace: bool
+    reads_user: bool
+
+
+def _compiled(program: Program) -> _Compiled:
+    reads = program.reads
+    return _Compiled(
+        program,
+        sorted({path[1] for path in reads if path[0] == "variables" and _VARIABLE in "".join(path[1:2])}),
+        not overlap(reads, ("variables",), ("params",)),
+        overlap(reads, *(("namespaceObject", "metadata", part) for part in ("labels", "annotations"))),
+        overlap(reads, ("request", "userInfo")),
+    )
+
+
 class Expressions:
     """The expressions of one policy, which share its variables."""
 
     def __init__(self, variables: Iterable[RawObject] = ()) -> None:
         self.variables = {one.get("name") or "": one.get("expression") or "" for one in variables}
-        self._programs: dict[str, Program] = {}
+        self._compiled: dict[str, _Compiled] = {}
 
-    def program(self, text: str, before: str | None = None) -> Program:
+    def compiled(self, text: str, before: str | None = None) -> _Compiled:
         """`before` is the variable that the text defines: it may use only earlier ones."""
-        if text not in self._programs:
+        if text not in self._compiled:
             used, stand_ins = {path[1:2] for path in reads_of([text]) if path[0] == "variables"}, {}
             for name, definition in self.variables.items():
                 if name == before:
                     break
                 if (name,) in used:
-                    inner = self.program(definition, name)
+                    inner = self.compiled(definition, name).program
                     stand_ins[name] = f"({inner.text})" if inner.is_optional() else f"variables.{_VARIABLE}{name}"
-            self._programs[text] = compile_cel(substituted(text, "variables", stand_ins), _NAMES)
-        return self._programs[text]
+            self._compiled[text] = _compiled(compile_cel(substituted(text, "variables", stand_ins), _NAMES))
+        return self._compiled[text]
 
 
-class Evaluation:
+class Evaluation(Struct):
     """One policy's look at one state of a request, with one parameter object."""
 
-    def __init__(self, expressions: Expressions, request: Request, inputs: RawObject, params: Object | None) -> None:
-        self._expressions, self._request = expressions, request
-        self._values: dict[str, Any] = {}
-        self._failures: dict[str, CelError | CannotEvaluate] = {}
-        self._data: RawObject = inputs | {"params": params and params.raw, "variables": self._values}
+    expressions: Expressions
+    inputs: Inputs
+    params: Object | None
+    _values: dict[str, Any] = {}
+    _failures: dict[str, CelError | CannotEvaluate] = {}
 
     def value(self, text: str) -> Any:
         """Raises CelError, in the words of a policy's failure, or CannotEvaluate."""
         try:
-            return self._run(self._expressions.program(text))
+            return self._run(self.expressions.compiled(text))
         except CelError as error:
             raise CelError(f"expression '{text}' resulted in error: {error}") from None
 
@@ -149,46 +190,52 @@ class Evaluation:
             raise next(unknown, CelError(aggregate(map(str, errors))))
         return True
 
-    def _run(self, program: Program) -> Any:
-        used, reads_namespace, reads_user, reads_authorizer = _needs(program)
-        for key in used:
-            if key not in self._values and key not in self._failures:
-                try:
-                    definition = self._expressions.variables[key.removeprefix(_VARIABLE)]
-                    self._values[key] = self._run(self._expressions.program(definition, key.removeprefix(_VARIABLE)))
-                except (CelError, CannotEvaluate) as error:
-                    self._failures[key] = error
-        if reads_namespace:
-            doubt_namespace(self._request)
-        anonymous = reads_user and "userInfo" not in self._data["request"]
-        value = _outcome(program, json.encode(program.part_read(self._data)))
-        failed = isinstance(value, CelError)
-        if anonymous and (failed or "? userInfo" in program.text):
+    def _run(self, compiled: _Compiled) -> Any:
+        program, inputs = compiled.program, self.inputs
+        for key in compiled.variables:
+            self._evaluate_variable(key)
+        if compiled.reads_namespace:
+            doubt_namespace(inputs.request)
+        seen = inputs.seen.get(program.reads) or self._look(compiled)
+        if program not in seen.outcomes:
+            try:
+                seen.outcomes[program] = program.run(seen)
+            except CelError as error:
+                seen.outcomes[program] = error.with_traceback(None)
+        value = seen.outcomes[program]
+        failed = type(value) is CelError
+        if (
+            compiled.reads_user
+            and "userInfo" not in inputs.data["request"]
+            and (failed or "? userInfo" in program.text)
+        ):
             raise CannotEvaluate("it asks who makes the request")
-        if not failed:
-            return value
-        # What we lack shows as an error, unless the rest of the expression decides without it.
-        if reads_authorizer:
-            raise CannotEvaluate("it asks the authorizer")
-        for key in used:
+        if failed:
+            raise self._cause(compiled, str(value))
+        return value
+
+    def _evaluate_variable(self, key: str) -> None:
+        if key not in self._values and key not in self._failures:
+            name = key.removeprefix(_VARIABLE)
+            try:
+                self._values[key] = self._run(self.expressions.compiled(self.expressions.variables[name], name))
+            except (CelError, CannotEvaluate) as error:
+                self._failures[key] = error
+
+    def _look(self, compiled: _Compiled) -> _Seen:
+        own = {"params": self.params and self.params.raw, "variables": self._values}
+        seen = _seen(json.encode(compiled.program.part_read(self.inputs.data | own)))
+        if compiled.common:
+            self.inputs.seen[compiled.program.reads] = seen
+        return seen
+
+    def _cause(self, compiled: _Compiled, error: str) -> CelError | CannotEvaluate:
+        """What we lack shows as an error, unless the rest of the expression decides without it."""
+        if overlap(compiled.program.reads, ("authorizer",)):
+            return CannotEvaluate("it asks the authorizer")
+        for key in compiled.variables:
             if isinstance(self._failures.get(key), CannotEvaluate):
-                raise self._failures[key]
-        if (found := re.fullmatch(rf"no such key: ({_VARIABLE}(\w+))", str(value))) and found[1] in self._failures:
-            raise CelError(f'composited variable "{found[2]}" fails to evaluate: {self._failures[found[1]]}')
-        raise CelError(str(value))
-
-
-@lru_cache(maxsize=4096)
-def _needs(program: Program) -> tuple[list[str], bool, bool, bool]:
-    used = sorted({path[1] for path in program.reads if path[0] == "variables" and _VARIABLE in "".join(path[1:2])})
-    namespace = overlap(program.reads, *(("namespaceObject", "metadata", part) for part in ("labels", "annotations")))
-    return used, namespace, overlap(program.reads, ("request", "userInfo")), overlap(program.reads, ("authorizer",))
-
-
-@lru_cache(maxsize=8192)
-def _outcome(program: Program, seen: bytes) -> Any:
-    """The value or the error, once for each distinct thing that the expression sees. The value is shared."""
-    try:
-        return program.evaluate(json.decode(seen))
-    except CelError as error:
-        return error.with_traceback(None)
+                return self._failures[key]
+        if (found := re.fullmatch(rf"no such key: ({_VARIABLE}(\w+))", error)) and found[1] in self._failures:
+            return CelError(f'composited variable "{found[2]}" fails to evaluate: {self._failures[found[1]]}')
+        return CelError(error)

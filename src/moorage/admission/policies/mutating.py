@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from moorage.admission.policies.bindings import Bound
-from moorage.admission.policies.expressions import SET_AT_CREATION, Evaluation, inputs_of, visible
+from moorage.admission.policies.expressions import SET_AT_CREATION, Evaluation, Inputs, visible
 from moorage.admission.request import Plugin, Request, private
 from moorage.model.cel import CannotEvaluate, CelError
 from moorage.model.defaults import default_object
@@ -48,7 +48,7 @@ def _take_turn(turn: _Turn, request: Request) -> bool:
     """Whether the policy's conditions held."""
     bound, params = turn
     try:
-        if not Evaluation(bound.expressions, request, inputs_of(request), params).matches(bound.conditions):
+        if not Evaluation(bound.expressions, Inputs(request), params).matches(bound.conditions):
             return False
     except CannotEvaluate as reason:
         bound.doubt(request, reason)
@@ -57,7 +57,7 @@ def _take_turn(turn: _Turn, request: Request) -> bool:
         _fail(bound, error)
         return False
     for mutation in bound.spec.get("mutations") or ():
-        evaluation = Evaluation(bound.expressions, request, inputs_of(request), params)
+        evaluation = Evaluation(bound.expressions, Inputs(request), params)
         try:
             if mutation.get("patchType") == "JSONPatch":
                 patched = _json_patched(request, evaluation.value(_text(mutation, "jsonPatch")))

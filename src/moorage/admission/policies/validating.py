@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from moorage.admission.policies.bindings import Bound
-from moorage.admission.policies.expressions import Evaluation
+from moorage.admission.policies.expressions import Evaluation, Inputs
 from moorage.admission.request import Request
 from moorage.model.cel import CannotEvaluate, CelError
 from moorage.model.errors import FieldError, Refusal
@@ -27,15 +27,15 @@ class Denial(Struct):
         return Refusal(_CODES.get(self.reason, 422), self.reason, message, causes, self.bound.policy.key)
 
 
-def first_denial(policies: Iterable[Bound], request: Request, inputs: RawObject) -> Denial | None:
+def first_denial(policies: Iterable[Bound], inputs: Inputs) -> Denial | None:
     """Warnings and doubts are left on the request."""
+    request = inputs.request
     for bound in policies:
-        if not bound.covers_labels(request):
+        if bound.selective and not bound.covers_labels(request):
             continue
         try:
             for params in bound.parameters(request):
-                evaluation = Evaluation(bound.expressions, request, inputs, params)
-                for denial in _failures(bound, request, evaluation):
+                for denial in _failures(bound, request, Evaluation(bound.expressions, inputs, params)):
                     if _act(denial, request):
                         return denial
         except CannotEvaluate as reason:
@@ -58,7 +58,7 @@ def _act(denial: Denial, request: Request) -> bool:
 
 def _failures(bound: Bound, request: Request, evaluation: Evaluation) -> Iterator[Denial]:
     try:
-        if not evaluation.matches(bound.conditions):
+        if bound.conditions and not evaluation.matches(bound.conditions):
             return
     except CelError as error:
         if not bound.forgiving:

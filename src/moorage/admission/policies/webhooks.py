@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from moorage.admission.policies.expressions import IDENTITY, Evaluation, Expressions, inputs_of, overlap, reads_of
+from moorage.admission.policies.expressions import IDENTITY, Evaluation, Expressions, Inputs, overlap, reads_of
 from moorage.admission.policies.matching import scope_of
 from moorage.admission.request import Request
 from moorage.model.cel import CannotEvaluate, CelError
@@ -27,7 +27,7 @@ class Webhook:
         if not (self._scope.rules and self._scope.covers_resource(request) and self._scope.covers_labels(request)):
             return
         with suppress(CelError, CannotEvaluate):
-            if not Evaluation(self._expressions, request, inputs_of(request), None).matches(self._conditions):
+            if not Evaluation(self._expressions, Inputs(request), None).matches(self._conditions):
                 return
         effect = _EFFECTS[self._configuration.kind]
         message = f"its webhook {self._name} sees new pods in {request.obj.namespace}, and {effect}"

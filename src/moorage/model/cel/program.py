@@ -1,16 +1,27 @@
 """One expression, ready to be evaluated any number of times."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from moorage.model.cel.errors import CannotEvaluate
-from moorage.model.cel.syntax import Path, paths_read, tokens, translated
+from moorage.model.cel.syntax import EACH, Path, paths_read, tokens, translated
 
 if TYPE_CHECKING:
-    from cel_expr_python.cel import Expression
+    from cel_expr_python.cel import Activation, Expression
 
 Outline: TypeAlias = dict[str, "Outline | None"]  # fields, down to those that are taken whole
+
+
+class Sight:
+    """Data that the runtime converts only once, however many programs read it. That costs more than most of them."""
+
+    __slots__ = ("activation", "data", "nulls")
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+        self.nulls = tuple([name for name, value in data.items() if value is None])
+        self.activation: Activation | None = None
 
 
 class Program:
@@ -20,15 +31,21 @@ class Program:
         self._outline = outline_of(self.reads)
         self._variants: dict[tuple[str, ...], Expression] = {}
 
-    def evaluate(self, data: Mapping[str, Any]) -> Any:
+    def evaluate(self, data: dict[str, Any]) -> Any:
         """A plain value. Raises CelError or CannotEvaluate."""
-        # The runtime converts all that it is given, so it gets only what the expression can see.
-        seen = self.part_read(data)
-        expression = self._variant(tuple([name for name, value in seen.items() if value is None]))
-        return _runtime().run(expression, seen)
+        return self.run(Sight(self.part_read(data)))
 
-    def part_read(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        return within(self._outline, data)
+    def part_read(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The runtime converts all that it is given, so it should get only this."""
+        part: dict[str, Any] = within(self._outline, data)
+        return part
+
+    def run(self, sight: Sight) -> Any:
+        """As `evaluate`. Programs that share a sight must have the same variables."""
+        runtime, expression = _runtime(), self._variants.get(sight.nulls) or self._variant(sight.nulls)
+        if sight.activation is None:
+            sight.activation = runtime.activation(self._variables, sight.data)
+        return runtime.run(expression, sight.activation)
 
     def is_optional(self) -> bool:
         """Whether its value is an optional, which cannot leave the runtime. Raises CannotEvaluate."""
@@ -62,11 +79,16 @@ def outline_of(paths: Iterable[Path]) -> Outline:
     return {name: outline_of(rests) if all(rests) else None for name, rests in below.items()}
 
 
-def within(outline: Outline, data: Mapping[str, Any]) -> dict[str, Any]:
-    """The part of `data` that the outline names."""
+def within(outline: Outline | None, value: Any) -> Any:
+    """The part of `value` that the outline names."""
+    if outline is None:
+        return value
+    if EACH in outline:  # a loop over a map sees its keys, so that stays whole
+        return [within(outline[EACH], item) for item in value] if type(value) is list else value
+    if not isinstance(value, dict):
+        return value
     part = {}
     for name, inner in outline.items():
-        if name in data:
-            value = data[name]
-            part[name] = within(inner, value) if inner is not None and isinstance(value, dict) else value
+        if name in value:
+            part[name] = value[name] if inner is None else within(inner, value[name])
     return part

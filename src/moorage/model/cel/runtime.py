@@ -58,15 +58,19 @@ def is_optional(expression: cel.Expression) -> bool:
     return bool(expression.return_type().name().startswith("optional_type"))
 
 
-def run(expression: cel.Expression, data: Mapping[str, Any]) -> Any:
+def activation(variables: tuple[str, ...], data: Mapping[str, Any]) -> cel.Activation:
+    return _environment(variables).Activation(data=data)
+
+
+def run(expression: cel.Expression, data: cel.Activation) -> Any:
     try:
-        result = expression.eval(data=data)
-        failed, value = result.type() == cel.Type.ERROR, result.plain_value()
+        result = expression.eval(data)
+        value = result.plain_value()
     except (RuntimeError, SystemError) as error:
         if "Iteration budget" in str(error):
             raise CannotEvaluate(f"it takes more than {MOST_STEPS:,} loop steps") from None
         raise CannotEvaluate(f"the CEL runtime gave up: {_STATUS.sub('', str(error))}") from None
-    if not failed:
+    if type(value) is not str or result.type() != cel.Type.ERROR:  # an error's plain value is its text
         return value
     message = _STATUS.sub("", str(value))
     if any(mark in message for mark in _SELECTS_FROM_SCALAR):
@@ -80,9 +84,10 @@ def run(expression: cel.Expression, data: Mapping[str, Any]) -> Any:
 def regex_matches(text: str, pattern: str) -> list[str]:
     """By the runtime's RE2, which reads patterns as Go does and takes linear time."""
     mark = next(chr(code) for code in range(0xE000, 0x110000) if chr(code) not in text)
-    marking = compiled("regex.replace(text, pattern, marks)", ("text", "pattern", "marks"))
+    data = {"text": text, "pattern": pattern, "marks": f"{mark}\\0{mark}"}
+    marking = compiled("regex.replace(text, pattern, marks)", tuple(data))
     try:
-        marked: str = run(marking, {"text": text, "pattern": pattern, "marks": f"{mark}\\0{mark}"})
+        marked: str = run(marking, activation(tuple(data), data))
     except CelError as error:
         raise ValueError(f"Illegal regex: {error}") from None
     return marked.split(mark)[1::2]

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from itertools import accumulate
 from typing import TypeAlias
 
 Path: TypeAlias = tuple[str, ...]  # a variable, then the fields below it
+EACH = "\\each"  # in a path, every element of a list; `_step` finds no field with such a name
 
 _TOKEN = re.compile(
     r"""//[^\n]*"""
@@ -44,16 +46,28 @@ def _step(words: list[str], index: int) -> tuple[str, int] | None:
     return None
 
 
-def paths_read(words: list[str], variables: Collection[str]) -> frozenset[Path]:
-    """The expression sees nothing but what lies at or below these paths."""
+def paths_read(words: list[str], variables: Collection[str], depth: int = 3) -> frozenset[Path]:
+    """The expression sees nothing but what lies at or below these paths. Loops are followed `depth` deep."""
     paths = set()
     for index in _roots(words, variables):
         path, end = [words[index]], index + 1
         while step := _step(words, end):
             path.append(step[0])
             end = step[1]
-        paths.add(tuple(path))
+        loop = _loop(words, end) if depth else None
+        of_elements = paths_read(loop[1], (loop[0],), depth - 1) if loop else ()
+        paths.update([(*path, EACH, *inner[1:]) for inner in of_elements] or [tuple(path)])
     return frozenset(paths)
+
+
+def _loop(words: list[str], index: int) -> tuple[str, list[str]] | None:
+    """The variable and the body of a loop such as `.all(c, body)` at `index`, if only the body sees the elements."""
+    match words[index : index + 7]:
+        case [".", "all" | "exists" | "exists_one" | "map", "(", element, ",", _, second] if second != ",":
+            open_brackets = accumulate((word == "(") - (word == ")") for word in words[index + 2 :])
+            length = next((count for count, still in enumerate(open_brackets) if not still), 0)
+            return element, words[index + 5 : index + 2 + length]
+    return None
 
 
 def substituted(text: str, variable: str, fields: Mapping[str, str]) -> str:

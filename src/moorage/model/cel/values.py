@@ -1,6 +1,7 @@
 """Quantities and versions. The runtime has no room for types of ours, so they travel as tagged, canonical bytes."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from moorage.model.quantity import RawQuantity, quantity
@@ -12,6 +13,7 @@ _VERSION = re.compile(rf"({_NUMBER}(?:\.{_NUMBER}){{2}}(?:-{_WORD}(?:\.{_WORD})*
 NO_OVERLOAD = "no such overload"
 
 
+@lru_cache(maxsize=4096, typed=True)
 def quantity_value(raw: RawQuantity) -> bytes:
     """Raises ValueError."""
     try:
@@ -61,7 +63,8 @@ def version_numbers(value: bytes) -> list[int]:
 
 def compare(left: bytes, right: bytes) -> int:
     rank: Any = nanos_of if left.startswith(_QUANTITY) else _precedence
-    return int(rank(left) > rank(right)) - int(rank(left) < rank(right))
+    one, other = rank(left), rank(right)
+    return int(one > other) - int(one < other)
 
 
 def _precedence(value: bytes) -> tuple[list[int], bool, list[tuple[bool, int, str]]]:
