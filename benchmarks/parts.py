@@ -45,3 +45,14 @@ def managing(kind: str, template: Object, replicas: int) -> Object:
     pods = {"metadata": {"labels": labels}, "spec": {k: v for k, v in template["spec"].items() if k != "nodeName"}}
     spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": pods}
     return new("apps/v1", kind, labels["app"], "default", spec=spec)
+
+
+def owning(pods: list[Object]) -> Object:
+    """A ReplicaSet for these like pods, which are made to name it."""
+    owner = managing("ReplicaSet", pods[0], len(pods))
+    name = owner["metadata"]["name"]
+    uid = owner["metadata"]["uid"] = f"uid-of-{name}"
+    for member in pods:
+        reference = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": uid, "controller": True}
+        member["metadata"]["ownerReferences"] = [reference]
+    return owner

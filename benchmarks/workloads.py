@@ -21,7 +21,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import corners
-from benchmarks.parts import gpu_slice, having, managing, near, node, pod, skew
+from benchmarks.parts import gpu_slice, having, near, node, owning, pod, skew
 from proof.controlplane import Object
 from proof.generate.case import DRA, DRIVER, HOST, PREFERRED, REQUIRED, ZONE, new
 
@@ -102,13 +102,7 @@ def owned_fleet(size: int, rng: random.Random) -> Iterator[Object]:
     for obj in objects:
         if obj["kind"] == "Pod":
             apps.setdefault(obj["metadata"]["labels"]["app"], []).append(obj)
-    for app, pods in apps.items():
-        owner = managing("ReplicaSet", pods[0], len(pods))
-        owner["metadata"]["uid"] = f"uid-of-{app}"
-        reference = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": app, "uid": f"uid-of-{app}"}
-        for member in pods:
-            member["metadata"]["ownerReferences"] = [reference | {"controller": True}]
-        yield owner
+    yield from map(owning, apps.values())
     yield from objects
 
 
