@@ -126,3 +126,25 @@ def test_after_a_success_a_work_queue_keeps_its_pods_whatever_the_parallelism():
     work = next(obj for obj in objects if obj["kind"] == "Job")
     work["status"]["succeeded"] = work["spec"]["parallelism"] = 1
     assert homes(Cluster(objects)) == {"a": 3}
+
+
+@pytest.mark.parametrize(
+    ("marks", "kept"),
+    [
+        (["0", "0", "2"], [True, False, True]),
+        (["0", "1", "3"], [True, True, False]),
+        (["0", "one", None], [True, False, False]),
+        (["1", "1", "1"], [True, False, False]),
+    ],
+)
+def test_an_indexed_job_keeps_one_pod_for_each_index_and_no_other(marks, kept):
+    objects = dump(Cluster([node("a"), job("work", fields=INDEXED | {"completions": 3, "parallelism": 3})]))
+    given = [obj for obj in objects if obj["kind"] == "Pod"]
+    for restarts, (pod, mark) in enumerate(zip(given, marks, strict=True)):
+        pod["metadata"]["annotations"] = {INDEX: mark} if mark else {}
+        pod["status"]["containerStatuses"][0]["restartCount"] = restarts
+    cluster = Cluster(objects)
+    left = {pod.name: pod.annotations[INDEX] for pod in pods(cluster)}
+    assert [pod["metadata"]["name"] in left for pod in given] == kept
+    assert sorted(left.values()) == ["0", "1", "2"]
+    assert "failed" not in cluster.get("job/work")["status"]

@@ -141,6 +141,9 @@ class Object(Struct, eq=False, gc=False):
         """With the identity that the API server gives at creation."""
         key = self.key if name == self.name else (self.kind, self.namespace, name)
         twin = self.edited((_stamp, key, uid, now))
+        if type(self) is Object and type(self.source) is dict and not self.edits:  # this spares a deep copy
+            twin.source, twin.edits = self.source | {"metadata": dict(self.source.get("metadata") or {})}, ()
+            _stamp(twin.source, key, uid, now)
         twin.key, twin.name, twin.uid, twin.created = key, name, uid, now
         return twin
 

@@ -15,7 +15,7 @@ from moorage.controllers.workloads.ownership import (
     unless_restated,
 )
 from moorage.controllers.workloads.removal import RemovalQueue
-from moorage.controllers.workloads.rosters import Roster, controller_in, rosters
+from moorage.controllers.workloads.rosters import Roster, controller_in, rosters, workload_at
 from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
 from moorage.model.effects import Create, Write
@@ -35,11 +35,8 @@ class _Replicas(Census):
 
 
 def reconcile(world: World, key: Key) -> Effects:
-    owner = world.store.get(key)
-    if owner is None:
-        rosters(world.store).forget(key)
-        return
-    if owner.version <= world.loaded and _is_history(world, owner):
+    owner = workload_at(world.store, key)
+    if owner is None or (owner.version <= world.loaded and _is_history(world, owner)):
         return
     spec, known = owner.spec, rosters(world.store).of(owner).census
     if known is not None and known.spec is spec:

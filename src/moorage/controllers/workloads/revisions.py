@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import Struct
 
 from moorage.controllers import Effects
-from moorage.controllers.workloads.actions import field
-from moorage.controllers.workloads.ownership import claim
-from moorage.controllers.workloads.rosters import rosters
+from moorage.controllers.workloads.actions import field, may_create
+from moorage.controllers.workloads.ownership import adopt_pods, claim
+from moorage.controllers.workloads.rosters import rosters, workload_at
+from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import could_have_made, labels_in, same_template, short_hash, template_of
 from moorage.model.decoding import parse, revised
 from moorage.model.effects import Create, Delete, Effect, Write
-from moorage.model.objects import Object, RawObject
+from moorage.model.objects import Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.selectors import Selector
 from moorage.store import World
@@ -25,7 +26,9 @@ _INFERRED = "moorage/inferred"  # on the revision that pods without the label ar
 
 class History(Struct):
     owner: Object
+    selector: Selector
     revisions: list[Object]  # oldest first; the last has the owner's template
+    as_of: int  # the last change to any revision in the store
 
     def mark(self, revision: Object) -> str:
         """What its pods have in their label."""
@@ -57,7 +60,26 @@ def _number(revision: Object) -> int:
     return revision.raw.get("revision") or 0
 
 
-def history_of(world: World, owner: Object, selector: Selector) -> Generator[Effect, Any, History]:
+def history_of(world: World, key: Key, prefix: str = "") -> Generator[Effect, Any, History | None]:
+    """A reconcile begins with this, which also adopts pods. None if the workload is to make no more of them."""
+    owner = workload_at(world.store, key)
+    if owner is None or not may_create(world, owner):
+        return None
+    roster = rosters(world.store).of(owner)
+    known: History | None = roster.history
+    if known is not None and known.owner.spec is not owner.spec:
+        known = None
+    selector = known.selector if known else own_selector(owner)
+    yield from adopt_pods(world, owner, selector, prefix)
+    if known and known.as_of == world.store.last_change(_KIND):
+        revisions = known.revisions
+    else:
+        revisions = yield from _revisions(world, owner, selector)
+    history = roster.history = History(owner, selector, revisions, world.store.last_change(_KIND))
+    return history
+
+
+def _revisions(world: World, owner: Object, selector: Selector) -> Generator[Effect, Any, list[Object]]:
     revisions = sorted((yield from claim(world, owner, _KIND, selector)), key=_number)
     recorded = bool(revisions)
     if not recorded:
@@ -77,7 +99,7 @@ def history_of(world: World, owner: Object, selector: Selector) -> Generator[Eff
     elif same is not revisions[-1]:
         revisions.remove(same)
         revisions.append((yield Write(revised(same, same.raw | {"revision": following}))))
-    return History(owner, revisions)
+    return revisions
 
 
 def _name(owner: Object, code: str) -> str:

@@ -33,12 +33,13 @@ def deployment_key(replica_set: Key) -> Key:
 
 
 class Roster:
-    __slots__ = ("census", "key", "news", "pods", "uid")
+    __slots__ = ("census", "history", "key", "news", "pods", "uid")
 
     def __init__(self, key: Key, uid: str) -> None:
         self.key, self.uid = key, uid  # of the controller, which may not be in the store
         self.pods: dict[str, Pod] = {}  # by name, the last changed last
         self.census: Any = None
+        self.history: Any = None  # of a controller that keeps revisions
         self.news: dict[str, Pod | None] = {}  # what the census has yet to see
 
     def active(self) -> list[Pod]:
@@ -83,7 +84,7 @@ class Rosters:
     def forget(self, key: Key) -> None:
         """The controller is gone."""
         for roster in self.named(key):
-            roster.census, roster.news = None, {}
+            roster.census, roster.history, roster.news = None, None, {}
             if not roster.pods:
                 self._drop(roster)
 
@@ -107,6 +108,13 @@ def _names(key: Key) -> tuple[Key, ...]:
 
 def rosters(store: Store) -> Rosters:
     return store.follower("Pod", Rosters)
+
+
+def workload_at(store: Store, key: Key) -> Object | None:
+    """If it is gone, so is all that was known of it."""
+    if (workload := store.get(key)) is None:
+        rosters(store).forget(key)
+    return workload
 
 
 def counts_differently(old: Pod, new: Pod) -> bool:

@@ -4,15 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from moorage.controllers import Controller, Effects
-from moorage.controllers.workloads.actions import create_pods, delete_pods, field, may_create, restate, scaled
+from moorage.controllers.workloads.actions import create_pods, delete_pods, field, restate, scaled
 from moorage.controllers.workloads.census import Standard
 from moorage.controllers.workloads.daemon_set import coverage as node
 from moorage.controllers.workloads.daemon_set.coverage import Coverage, Layout, bears_on_daemons
 from moorage.controllers.workloads.daemon_set.placement import pinned, with_tolerations
-from moorage.controllers.workloads.ownership import adopt_pods, count_pods, its_dependants, unless_restated
+from moorage.controllers.workloads.ownership import count_pods, its_dependants, unless_restated
 from moorage.controllers.workloads.revisions import REVISION_LABEL, History, history_of
-from moorage.controllers.workloads.rosters import rosters
-from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labelled, pod_of
 from moorage.model.effects import Create
 from moorage.model.objects import Key, Object, RawObject
@@ -22,21 +20,15 @@ _KIND = "DaemonSet"
 
 
 def reconcile(world: World, key: Key) -> Effects:
-    owner = world.store.get(key)
-    if owner is None:
-        rosters(world.store).forget(key)
+    if (history := (yield from history_of(world, key))) is None:
         return
-    if not may_create(world, owner):
-        return
-    spec, selector = owner.spec, own_selector(owner)
-    yield from adopt_pods(world, owner, selector)
-    history = yield from history_of(world, owner, selector)
+    owner, spec = history.owner, history.owner.spec
     strategy = spec.get("updateStrategy") or {}
     rolls, limits = strategy.get("type") != "OnDelete", strategy.get("rollingUpdate") or {}
     surges = rolls and scaled(limits.get("maxSurge"), 1, up=True) > 0
     layout = Layout(with_tolerations(spec["template"]["spec"]), history.marks(history.latest), surges)
     coverage = yield from count_pods(
-        world, owner, Coverage, Standard(selector, spec.get("minReadySeconds") or 0, more=layout)
+        world, owner, Coverage, Standard(history.selector, spec.get("minReadySeconds") or 0, more=layout)
     )
     coverage.survey(world)
     nodes = coverage.nodes

@@ -5,12 +5,12 @@ from msgspec import Struct
 from moorage.controllers.workloads.actions import field, scaled
 from moorage.controllers.workloads.outline import DESIRED, REVISION
 from moorage.controllers.workloads.selecting import own_selector
-from moorage.model.objects import Object, RawObject
+from moorage.model.objects import LAST_APPLIED, Object, RawObject
 from moorage.model.selectors import Selector
 
 HISTORY = "deployment.kubernetes.io/revision-history"
 MOST = "deployment.kubernetes.io/max-replicas"
-_NOT_HANDED_DOWN = {REVISION, HISTORY, DESIRED, MOST, "kubectl.kubernetes.io/last-applied-configuration"}
+_NOT_HANDED_DOWN = {REVISION, HISTORY, DESIRED, MOST, LAST_APPLIED}
 _NEVER = 2**31 - 1
 
 

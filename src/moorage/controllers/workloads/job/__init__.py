@@ -8,11 +8,12 @@ from itertools import islice, repeat
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.memos import forget, remember
-from moorage.controllers.workloads.actions import create_pods, delete_pods, field, may_create, restate
-from moorage.controllers.workloads.census import ACTIVE, DELETED, FINISHED, FIRST_FREE_BIT, READY, Census, Standard
+from moorage.controllers.workloads.actions import create_pods, delete_pods, field, may_create, restated
+from moorage.controllers.workloads.census import ACTIVE, DELETED, FINISHED, READY, Standard
 from moorage.controllers.workloads.job.gangs import group_of
-from moorage.controllers.workloads.job.indexes import INDEX, absent_from, bit_of, index_of
+from moorage.controllers.workloads.job.indexes import INDEX, absent_from, bit_of
 from moorage.controllers.workloads.job.progress import FAILING, SUCCEEDING, Progress, setbacks_key
+from moorage.controllers.workloads.job.runs import RESTARTED, UNCOUNTED, Runs, removal_order, terms_of
 from moorage.controllers.workloads.ownership import (
     JOB_TRACKING,
     adopt_pods,
@@ -21,8 +22,7 @@ from moorage.controllers.workloads.ownership import (
     unless_restated,
     without_finalizer,
 )
-from moorage.controllers.workloads.removal import progress as advancement
-from moorage.controllers.workloads.rosters import rosters
+from moorage.controllers.workloads.rosters import workload_at
 from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
 from moorage.model.effects import Create, Delete, Event, WakeAt, Write
@@ -32,19 +32,9 @@ from moorage.model.pod import Pod
 from moorage.model.timestamps import seconds, timestamp
 from moorage.store import World
 
-_UNCOUNTED, _RESTARTED = 1 << FIRST_FREE_BIT, 2 << FIRST_FREE_BIT
 _OURS = "kubernetes.io/job-controller"
 _ENDS = {SUCCEEDING: "Complete", FAILING: "Failed"}
 _INDEX_SOURCE = {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.labels['{INDEX}']"}}
-
-
-class _Runs(Census):
-    """The standard's `more` says whether a terminating pod is waited for, rather than counted as failed."""
-
-    def judge(self, pod: Pod) -> int:
-        state = super().judge(pod)
-        over = state & FINISHED or (state & DELETED and not (self.standard.more and pod.node))
-        return state | _UNCOUNTED * bool(over and JOB_TRACKING in pod.finalizers) | _RESTARTED * bool(pod.restarts)
 
 
 def ending_of(job: Object) -> RawObject | None:
@@ -53,44 +43,45 @@ def ending_of(job: Object) -> RawObject | None:
 
 
 def _holding(status: RawObject, *kinds: str) -> RawObject | None:
-    return next((c for kind in kinds if (c := condition_of(status, kind)) and c.get("status") == "True"), None)
+    for kind in kinds if status.get("conditions") else ():
+        if (condition := condition_of(status, kind)) and condition.get("status") == "True":
+            return condition
+    return None
 
 
 def reconcile(world: World, key: Key) -> Effects:
-    job = world.store.get(key)
+    job = workload_at(world.store, key)
     if job is None:
-        rosters(world.store).forget(key)
         yield from forget(world, setbacks_key(key))
         return
     if job.spec.get("managedBy", _OURS) != _OURS:
         if not (ending_of(job) or job.spec.get("suspend") or world.complete):
             yield Doubt(job.title, f"{job.spec['managedBy']} manages it, so its pods are not modelled")
         return
-    selector = own_selector(job)
-    if not ending_of(job):
+    selector, over = job.view(own_selector), ending_of(job)
+    if not over:
         yield from adopt_pods(world, job, selector)
-    waits = job.spec.get("podReplacementPolicy") == "Failed"
-    runs = yield from count_pods(world, job, _Runs, Standard(selector, more=waits))
+    runs = yield from count_pods(world, job, Runs, Standard(selector, more=terms_of(job.spec)))
     progress = Progress(world, job)
-    for pod in list(runs.each(_UNCOUNTED)):
+    for pod in list(runs.each(UNCOUNTED)):
         progress.count(pod)
         yield Write(without_finalizer(pod, JOB_TRACKING))
     runs.update()
-    if not ending_of(job):
+    if not over:
         yield from _Sync(world, job, runs, progress).advance()
     yield from _expire(world, world.store.get(key) or job)
 
 
 def _expire(world: World, job: Object) -> Effects:
-    ending, lifetime = ending_of(job), job.spec.get("ttlSecondsAfterFinished")
-    if ending and ending.get("lastTransitionTime") and lifetime is not None and job.deleted is None:
+    lifetime = job.spec.get("ttlSecondsAfterFinished")
+    if lifetime is not None and job.deleted is None and (ending := ending_of(job)) and ending.get("lastTransitionTime"):
         due = seconds(ending["lastTransitionTime"]) + lifetime
         cause = "its ttlSecondsAfterFinished are over"
         yield Delete(job, cause, propagation="Foreground") if due <= world.now else WakeAt(due, idle=True)
 
 
 class _Sync:
-    def __init__(self, world: World, job: Object, runs: _Runs, progress: Progress) -> None:
+    def __init__(self, world: World, job: Object, runs: Runs, progress: Progress) -> None:
         self.world, self.job, self.runs, self.progress = world, job, runs, progress
         self.status = dict(job.status)
 
@@ -99,7 +90,7 @@ class _Sync:
         group = (yield from group_of(world, job)) if may_create(world, job) else None
         yield from self._follow_suspension()
         restarts_count = job.spec["template"]["spec"].get("restartPolicy") == "OnFailure"
-        restarts = sum(pod.restarts for pod in runs.each(ACTIVE | _RESTARTED)) if restarts_count else 0
+        restarts = sum(pod.restarts for pod in runs.each(ACTIVE | RESTARTED)) if restarts_count else 0
         verdict = progress.verdict(runs.count(ACTIVE), restarts, status.get("startTime"))
         if verdict and not _holding(status, *_ENDS):
             self._set(verdict[0], "True", *verdict[1:])
@@ -123,7 +114,8 @@ class _Sync:
         yield from (
             remember(world, key, uid=job.uid, rows=progress.setbacks) if progress.setbacks else forget(world, key)
         )
-        yield from restate(job, self.status | counts | progress.status())
+        if (stated := restated(job, self.status | counts | progress.status())) is not job:
+            yield Write(stated.knowing(own_selector, runs.standard.selector))
 
     def _set(self, kind: str, state: str, reason: str, message: str) -> None:
         condition = {"type": kind, "status": state, "reason": reason, "message": message}
@@ -162,10 +154,11 @@ class _Sync:
             wanted = active if progress.succeeded else parallelism
         else:
             wanted = max(min(parallelism, progress.completions - progress.succeeded), 0)
-        leaving = list(runs.each(DELETED, FINISHED)) if runs.standard.more else []
-        if active > wanted:
-            beyond = (progress.completions or 0) if progress.indexed else float("inf")
-            pods = sorted(runs.each(ACTIVE), key=lambda pod: ((index_of(pod) or 0) < beyond, advancement(pod)))
+        leaving = list(runs.each(DELETED, FINISHED)) if runs.terms.waits else []
+        if misfits := runs.misfits():  # a deletion wakes us again, so the two steps below can wait
+            yield from self._dismiss(misfits, f"{job.title} has no index for it")
+        elif active > wanted:
+            pods = sorted(runs.each(ACTIVE), key=removal_order)
             yield from self._dismiss(pods[: active - wanted], f"{job.title} needs only {wanted} pods")
         elif (missing := wanted - active - len(leaving)) > 0:
             yield from self._hire(missing, leaving, group)
@@ -182,8 +175,8 @@ class _Sync:
             creation = Create(pod_of(job, template, spec, finalizers=finalizers), f"{job.name}-", cause)
             yield from create_pods(world, job, repeat(creation, missing))
             return
-        taken = progress.completed | progress.given_up
-        for pod in (*self.runs.each(ACTIVE), *leaving):
+        taken = progress.completed | progress.given_up | self.runs.held
+        for pod in leaving:
             taken |= bit_of(pod)
         for index in islice(absent_from(taken, progress.completions or 0), missing):
             if progress.next_try(index) > world.now:

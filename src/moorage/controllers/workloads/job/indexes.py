@@ -11,7 +11,7 @@ _MOST = 10**7
 
 def index_of(pod: Pod) -> int | None:
     text = pod.annotations.get(INDEX, "")
-    return int(text) if re.fullmatch(r"[0-9]{1,7}", text) else None
+    return int(text) if text.isascii() and text.isdigit() and len(text) <= 7 else None
 
 
 def bit_of(pod: Pod) -> int:
@@ -22,7 +22,7 @@ def bit_of(pod: Pod) -> int:
 def parse_indexes(text: str | None, count: int) -> int:
     """Those below `count` of a list such as `1,3-5`."""
     bits = 0
-    for first, last in re.findall(r"([0-9]{1,10})(?:-([0-9]{1,10}))?", text or ""):
+    for first, last in re.findall(r"([0-9]{1,10})(?:-([0-9]{1,10}))?", text) if text else ():
         start, stop = int(first), min(int(last or first) + 1, count, _MOST)
         bits |= (1 << stop) - (1 << start) if start < stop else 0
     return bits

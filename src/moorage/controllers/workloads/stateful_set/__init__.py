@@ -5,12 +5,10 @@ from contextlib import suppress
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.batches import Batch, work_off
-from moorage.controllers.workloads.actions import field, may_create, restate, scaled
+from moorage.controllers.workloads.actions import field, restate, scaled
 from moorage.controllers.workloads.census import AVAILABLE, DELETED, EXISTS, FINISHED, READY, UPDATED, Standard
-from moorage.controllers.workloads.ownership import adopt_pods, count_pods, its_dependants, unless_restated
+from moorage.controllers.workloads.ownership import count_pods, its_dependants, unless_restated
 from moorage.controllers.workloads.revisions import REVISION_LABEL, History, history_of, template_in
-from moorage.controllers.workloads.rosters import rosters
-from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.stateful_set import claims
 from moorage.controllers.workloads.stateful_set.members import CURRENT, SURPLUS, Layout, Members
 from moorage.controllers.workloads.templates import labels_in, pod_of
@@ -26,26 +24,17 @@ def reconcile(world: World, key: Key) -> Effects:
     if isinstance(key, Batch):
         yield from work_off(world, key)
         return
-    owner = world.store.get(key)
-    if owner is None:
-        rosters(world.store).forget(key)
+    if (history := (yield from history_of(world, key, f"{key[2]}-"))) is None:
         return
-    if not may_create(world, owner):
-        return
-    spec, selector = owner.spec, own_selector(owner)
-    yield from adopt_pods(world, owner, selector, f"{owner.name}-")
-    history = yield from history_of(world, owner, selector)
-    current = next(
-        (one for one in history.revisions if one.name == owner.status.get("currentRevision")), history.latest
-    )
+    owner, spec = history.owner, history.owner.spec
+    named = owner.status.get("currentRevision")
+    current = next((one for one in history.revisions if one.name == named), history.latest)
     start = (spec.get("ordinals") or {}).get("start") or 0
-    ordinals, retention = (
-        range(start, start + field(spec, "replicas", 1)),
-        spec.get("persistentVolumeClaimRetentionPolicy"),
-    )
+    ordinals = range(start, start + field(spec, "replicas", 1))
+    retention = spec.get("persistentVolumeClaimRetentionPolicy")
     layout = Layout(ordinals, history.marks(current), history.marks(history.latest), retention)
     members = yield from count_pods(
-        world, owner, Members, Standard(selector, spec.get("minReadySeconds") or 0, more=layout)
+        world, owner, Members, Standard(history.selector, spec.get("minReadySeconds") or 0, more=layout)
     )
     if not members.claims_checked:
         members.claims_checked = True
@@ -62,13 +51,8 @@ def reconcile(world: World, key: Key) -> Effects:
 
 class _Sync:
     def __init__(self, world: World, history: History, current: Object, members: Members) -> None:
-        self.world, self.owner, self.history, self.current, self.members = (
-            world,
-            history.owner,
-            history,
-            current,
-            members,
-        )
+        self.world, self.owner, self.history = world, history.owner, history
+        self.current, self.members = current, members
         strategy = self.owner.spec.get("updateStrategy") or {}
         self.rolls, self.limits = strategy.get("type") != "OnDelete", strategy.get("rollingUpdate") or {}
         self.wanted = len(members.layout.ordinals)

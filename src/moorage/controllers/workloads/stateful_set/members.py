@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -30,6 +31,7 @@ class Layout(Struct):
     retention: RawObject | None
 
 
+@lru_cache(maxsize=4096)
 def ordinal_of(name: str) -> int:
     digits = name.rpartition("-")[2]
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 11 else -1
