@@ -101,3 +101,19 @@ def test_a_wait_cuts_the_change_before_it_short():
     web = deployment("web", 3)
     cluster = Cluster([node("a"), web]).play(Apply(tuple(read([next_version(web)]))), Wait(15))
     assert Counter(versions(cluster).values()) == {"1": 2, "2": 2}
+
+
+def test_a_replica_set_is_stored_as_if_it_had_been_applied_by_hand():
+    cluster = Cluster([node("a"), deployment("web", 2, "0.5", fields={"minReadySeconds": 5})])
+    for step in (deployment("web", 2, "0.5"), next_version(deployment("web", 3, "0.5"))):
+        for made in cluster.objects("rs"):
+            written = made | {"metadata": {"name": "copy"}, "status": {}}
+            assert Cluster([written]).get("rs/copy")["spec"] == made["spec"]
+        cluster.apply(step)
+
+
+def test_the_replica_set_of_a_deployment_that_admission_never_saw_is_validated():
+    web = deployment("web", 1, restartPolicy="Never") | {"status": {"replicas": 1}}
+    web["metadata"] |= {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
+    progress = condition(Cluster([node("a"), web]).get("deploy/web"), "Progressing")
+    assert progress["reason"] == "ReplicaSetCreateError" and "restartPolicy" in progress["message"]

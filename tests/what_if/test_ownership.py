@@ -126,3 +126,12 @@ def test_only_a_whole_cluster_knows_that_an_owner_does_not_exist(complete, left)
     orphan = manifest("v1", "ConfigMap", "orphan")
     orphan["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Secret", "name": "none", "uid": "1"}]
     assert len(Cluster.around(load(read([node("a")]), complete=complete)).apply(orphan).objects("cm")) == left
+
+
+def test_a_pod_is_released_as_soon_as_its_nodes_labels_make_it_stray():
+    web = deployment("web", 1, "3")
+    away = {"key": "topology.kubernetes.io/zone", "operator": "NotIn", "values": ["east"]}
+    web["spec"]["selector"]["matchExpressions"] = [away]
+    first, second = pods(Cluster([node("a", zone="east"), web]))
+    assert (first.node, first.owners, second.node) == ("a", (), "")
+    assert second.created == first.created

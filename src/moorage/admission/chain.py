@@ -20,9 +20,10 @@ from moorage.admission.sizes import sized, unsized
 from moorage.admission.tolerations import add_default_tolerations
 from moorage.model.decoding import revised, shape_of
 from moorage.model.defaults import default_object
+from moorage.model.defaults.pods import template_spec
 from moorage.model.errors import Doubt, FieldError, Refusal
 from moorage.model.kinds import invalid
-from moorage.model.objects import INTERNAL_GROUP, Object, RawObject
+from moorage.model.objects import INTERNAL_GROUP, Key, Object, RawObject
 from moorage.model.pod import Pod
 from moorage.model.shape import LazyShape, Shape
 from moorage.model.validation import prepared, validate_metadata, validate_object, validate_pod_spec, validate_update
@@ -92,6 +93,7 @@ class Admission:
         self.world = world
         self._verdicts: dict[Hashable, _Verdict] = {}
         self._facts: dict[Hashable, Shape] = {}
+        self._templates: dict[Key, RawObject | None] = {}  # the pod spec that each Deployment was last admitted with
         self._policies: Policies | None = None
         self._policies_stale = True
         self._followed: set[str] = set()
@@ -131,13 +133,24 @@ class Admission:
         elif obj.kind.endswith(INTERNAL_GROUP):
             return Admitted(obj)
         else:
-            request = Request(self.world, obj, self._defaulted(obj, new=old is None), old, user, subresource)
-            self._run(request, None)
+            derived = user == "deployment-controller" and self._has_admitted_template(obj)
+            raw = private(obj.raw) if derived else self._defaulted(obj, new=old is None)
+            request = Request(self.world, obj, raw, old, user, subresource)
+            self._run(request, validate_metadata(obj) if derived else None)
             for check in request.deferred:
                 check(request)
-            admitted = Admitted(revised(obj, request.raw), request.warnings, request.doubts)
+            stored = obj if derived and not request.altered else revised(obj, request.raw)
+            admitted = Admitted(stored, request.warnings, request.doubts)
+            if obj.kind == "Deployment" and (obj.key in self._templates or len(self._templates) < _MOST_VERDICTS):
+                self._templates[obj.key] = template_spec(request.raw)
         check_quotas(self.world, admitted.obj, old, subresource)
         return admitted
+
+    def _has_admitted_template(self, replica_set: Object) -> bool:
+        """What a Deployment hands down has its defaults and is valid, if it came through here."""
+        owner = replica_set.controller
+        known = owner and self._templates.get((owner.kind, replica_set.namespace, owner.name))
+        return known is not None and known is template_spec(replica_set.raw)
 
     def admit_deletion(self, obj: Object, user: str) -> Admitted:
         """Raises Refusal if a validating policy forbids deleting the object."""
@@ -248,8 +261,8 @@ class Admission:
             verdict.warnings, verdict.doubts, verdict.deferred = request.warnings, request.doubts, request.deferred
         return verdict, request.repeatable
 
-    def _run(self, request: Request, spec_errors: list[FieldError] | None) -> None:
-        """`spec_errors` are a new pod's, as they stand before any plugin has changed it."""
+    def _run(self, request: Request, known: list[FieldError] | None) -> None:
+        """`known` are the object's errors as they stand before any plugin has changed it, if those are at hand."""
         kind, policies, features = request.obj.kind, self._policies, self.world.features
         operation = request.subresource or ("create" if request.old is None else "update")
         mutators, validators = _PLUGINS.get((kind, operation), ((), ()))
@@ -259,8 +272,10 @@ class Admission:
         if policies is not None:
             policies.mutate(request, mutators)
         request.mutating = False
-        if spec_errors is not None:
-            errors = validate_pod_spec(request.raw["spec"], features) if request.altered else spec_errors
+        if known is not None and not request.altered:
+            errors = known
+        elif known is not None and kind == "Pod":
+            errors = validate_pod_spec(request.raw["spec"], features)
         elif request.old is None:
             errors = validate_object(request.raw, features)
         else:

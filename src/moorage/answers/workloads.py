@@ -1,11 +1,13 @@
 """The workload that a pod belongs to, as its owner would name it."""
 
 from moorage.controllers.workloads.rosters import controller_in, deployment_key
+from moorage.model.kinds import SCALABLE
 from moorage.model.objects import Key, Object, Owner
 from moorage.model.pod import Pod
 from moorage.store import Store
 
 TEMPLATE_SPEC = {"Pod": "spec", "CronJob": "spec.jobTemplate.spec.template.spec"}
+_GO_BETWEENS = ("ReplicaSet", "Job")  # they may make pods for another workload
 
 
 def spec_path(kind: str) -> str:
@@ -18,12 +20,16 @@ def title_of(key: Key) -> str:
     return f"{kind} {key[1]}/{key[2]}" if key[1] else f"{kind} {key[2]}"
 
 
+def _no_tops(_: Store) -> dict[tuple[tuple[Owner, ...], str], Key | None]:
+    return {}
+
+
 class Workloads:
     """Maps an object to the key of its topmost controller; one without any, to its own."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: dict[tuple[tuple[Owner, ...], str], Key | None] = {}
+        self._known = store.derived(_no_tops, *_GO_BETWEENS)
 
     def __call__(self, obj: Object) -> Key:
         if not obj.owners:
@@ -42,7 +48,7 @@ class Workloads:
             if owner is None:
                 hashed = top[2].endswith(f"-{obj.labels.get('pod-template-hash')}")
                 return deployment_key(top) if top[0] == "ReplicaSet" and hashed else top
-            if top[0] not in ("ReplicaSet", "Job"):
+            if top[0] not in _GO_BETWEENS:
                 break
             obj = owner
         return top
@@ -60,5 +66,4 @@ def wanted_by(workload: Object | None) -> int | None:
         return None
     if workload.kind == "DaemonSet":
         return workload.status.get("desiredNumberScheduled")
-    scalable = workload.kind in ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
-    return workload.spec.get("replicas", 1) if scalable else None
+    return workload.spec.get("replicas", 1) if workload.kind in SCALABLE else None

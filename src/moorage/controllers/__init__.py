@@ -32,13 +32,17 @@ def its_controller(kind: str) -> Watch:
     """Wake the object of this kind that controls the changed one."""
 
     def watch(_: World, changes: list[Change]) -> Iterable[Key]:
-        owners = [(obj.namespace, obj.owners) for change in changes for obj in change if obj is not None and obj.owners]
-        return {
-            (kind, home, one.name): None
-            for home, named in owners
-            for one in named
-            if one.controller and one.kind == kind
-        }
+        keys: dict[Key, None] = {}
+        owners, home = (), ""
+        for change in changes:
+            for obj in change:
+                # Replicas come in runs, and share one tuple of owners with each other and their former selves.
+                if obj is not None and (obj.owners is not owners or obj.namespace != home):
+                    owners, home = obj.owners, obj.namespace
+                    for owner in obj.owners:
+                        if owner.controller and owner.kind == kind:
+                            keys[kind, home, owner.name] = None
+        return keys
 
     return watch
 

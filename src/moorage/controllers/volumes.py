@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from zlib import crc32
 
+from msgspec.structs import replace
+
 from moorage.controllers import Controller, Effects
 from moorage.controllers.workloads.ownership import without_finalizer
 from moorage.model.decoding import annotated, parse, with_status
@@ -98,14 +100,13 @@ def _claim(world: World, obj: Object) -> Effects:
             yield from _bind_by_name(obj, named)
         return
     promises = store.lookup(VOLUME, _BY_CLAIM, obj.key)
-    volumes = [one for one in promises if one.deleted is None and one.view(volume_of).is_for(obj)]
-    if not (_fitting(claim, volumes) or (kind and kind.waits)):
+    best = _best(claim, [one for one in promises if one.deleted is None and one.view(volume_of).is_for(obj)])
+    if best is None and not (kind and kind.waits):
         free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
-        volumes = [one for one in free if claim.selector.matches(one.labels)]
-    if fitting := _fitting(claim, volumes):
-        best = min(fitting, key=lambda one: (len(one.view(volume_of).traits.modes), one.view(volume_of).size))
+        best = _best(claim, [one for one in free if claim.selector.matches(one.labels)])
+    if best is not None:
         yield from _bind(obj, best)
-    elif default := default_class_for(obj.raw, store.all(CLASS)):
+    elif not claim.storage_class and (default := default_class_for(obj.raw, store.all(CLASS))):
         yield Write(annotated(obj, {}, spec=obj.spec | {"storageClassName": default}))
     elif kind and kind.waits and not claim.selected_node:
         return
@@ -113,8 +114,7 @@ def _claim(world: World, obj: Object) -> Effects:
         message = f'failed to provision volume with StorageClass "{claim.storage_class}"'
         yield Event(obj, "ProvisioningFailed", f"{message}: claim Selector is not supported", warning=True)
     elif found and kind and kind.provisioner:
-        with suppress(Refusal):
-            yield from _bind(obj, (yield Create(_provisioned(store, obj, found))))
+        yield from _bind(obj, (yield Create(_provisioned(store, obj, found))))
     elif not claim.storage_class:
         yield Event(obj, "FailedBinding", "no persistent volumes available for this claim and no storage class is set")
     elif found is None:
@@ -141,27 +141,36 @@ def _bind_by_name(obj: Object, named: Object) -> Effects:
         yield Event(obj, "FailedBinding", f'volume "{named.name}" already bound to a different claim.', warning=True)
 
 
-def _fitting(claim: Claim, volumes: list[Object]) -> list[Object]:
-    return [one for one in volumes if (v := one.view(volume_of)).size >= claim.size and v.traits.serve(claim.traits)]
+def _best(claim: Claim, volumes: list[Object]) -> Object | None:
+    """Of those that will do, the one with the fewest modes, then the smallest."""
+    best, least = None, (0, 0)
+    for obj in volumes:
+        volume = obj.view(volume_of)
+        cost = len(volume.traits.modes), volume.size
+        if volume.size >= claim.size and (best is None or cost < least) and volume.traits.serve(claim.traits):
+            best, least = obj, cost
+    return best
 
 
 def _bind(claim: Object, volume: Object) -> Effects:
     yield Write(promised(volume, claim, status={"phase": "Bound"}))
-    marks = {BIND_COMPLETED: "yes"} | ({} if claim.spec.get("volumeName") else {BOUND_BY_CONTROLLER: "yes"})
-    status = {"phase": "Bound", "accessModes": volume.spec.get("accessModes"), "capacity": volume.spec.get("capacity")}
-    yield Write(annotated(claim, marks, spec=claim.spec | {"volumeName": volume.name}, status=status))
+    before, given = claim.view(claim_of), volume.spec
+    marks = {BIND_COMPLETED: "yes"} if before.volume else {BIND_COMPLETED: "yes", BOUND_BY_CONTROLLER: "yes"}
+    status = {"phase": "Bound", "accessModes": given.get("accessModes"), "capacity": given.get("capacity")}
+    bound = annotated(claim, marks, spec=claim.spec | {"volumeName": volume.name}, status=status)
+    yield Write(bound.knowing(claim_of, replace(before, volume=volume.name, bound=True)))
 
 
 def _provisioned(store: Store, claim: Object, storage_class: Object) -> Object:
-    kind, name = storage_class.view(class_of), f"pvc-{claim.uid}"
+    kind, name, wanted = storage_class.view(class_of), f"pvc-{claim.uid}", claim.spec
     spec: RawObject = {
         "storageClassName": storage_class.name,
-        "capacity": {"storage": claim.spec["resources"]["requests"]["storage"]},
+        "capacity": {"storage": wanted["resources"]["requests"]["storage"]},
         "claimRef": reference_to(claim),
         "persistentVolumeReclaimPolicy": storage_class.raw.get("reclaimPolicy") or "Delete",
         "csi": {"driver": _driver(kind), "volumeHandle": name},
     }
-    spec |= {f: claim.spec[f] for f in ("accessModes", "volumeMode", "volumeAttributesClassName") if f in claim.spec}
+    spec |= {f: wanted[f] for f in ("accessModes", "volumeMode", "volumeAttributesClassName") if f in wanted}
     if segment := _segment(store, claim, kind):
         expressions = [{"key": key, "operator": "In", "values": [value]} for key, value in segment.items()]
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": expressions}]}}

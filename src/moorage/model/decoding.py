@@ -135,6 +135,7 @@ _stored_spec = json.Decoder(_StoredSpec).decode
 _pod_status = json.Decoder(_PodStatus | None).decode
 _node_spec = json.Decoder(_NodeSpec | None).decode
 _node_status = json.Decoder(_NodeStatus | None).decode
+_owner_list = json.Decoder(tuple[Owner, ...] | None).decode
 _mapping = json.Decoder(dict[str, Any] | None).decode
 _encode = json.Encoder().encode
 _NO_METADATA = _Metadata()
@@ -237,7 +238,7 @@ def _scope(api_version: str, kind: str) -> tuple[str, bool | None]:
 
 @lru_cache(maxsize=16384)
 def _owners(data: bytes) -> tuple[Owner, ...]:
-    return json.decode(data, type=tuple[Owner, ...] | None) or ()
+    return _owner_list(data) or ()
 
 
 @lru_cache(maxsize=16384)

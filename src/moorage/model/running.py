@@ -14,7 +14,9 @@ KILLED = 137  # the exit code after SIGKILL
 
 def running(pod: Pod, now: float) -> Pod:
     started = now if pod.started is None else pod.started
-    return pod.edited((_report, started, now), phase="Running", started=started, ready_since=now)
+    twin = pod.edited((_report, started, now))
+    twin.phase, twin.started, twin.ready_since = "Running", started, now
+    return twin
 
 
 def with_readiness(pod: Pod, ready: bool, now: float) -> Pod:

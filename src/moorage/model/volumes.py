@@ -199,5 +199,7 @@ def reference_to(claim: Object) -> RawObject:
 
 def promised(volume: Object, claim: Object, **parts: RawObject) -> Object:
     """The volume, with its reference to the claim."""
-    mark = {} if volume.view(volume_of).is_for(claim) else {BOUND_BY_CONTROLLER: "yes"}
-    return annotated(volume, mark, spec=volume.spec | {"claimRef": reference_to(claim)}, **parts)
+    before = volume.view(volume_of)
+    mark = {} if before.is_for(claim) else {BOUND_BY_CONTROLLER: "yes"}
+    taken = annotated(volume, mark, spec=volume.spec | {"claimRef": reference_to(claim)}, **parts)
+    return taken.knowing(volume_of, replace(before, claim=claim.key, claim_uid=claim.uid, available=False))

@@ -4,18 +4,17 @@ from collections.abc import Iterable
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.disruption.covered import Cohort, covered
-from moorage.controllers.workloads.actions import field, restate, scaled
+from moorage.controllers.workloads.actions import field, restate, scaled, with_condition
 from moorage.controllers.workloads.ownership import absence_key
 from moorage.controllers.workloads.rosters import controller_in, controller_of, counts_differently, rosters
 from moorage.controllers.workloads.selecting import selecting, selector_of
 from moorage.model.effects import Event
-from moorage.model.kinds import KINDS
-from moorage.model.objects import Key, Object, RawObject, condition_of, set_condition
+from moorage.model.kinds import KINDS, SCALABLE
+from moorage.model.objects import Key, Object, RawObject, condition_of
 from moorage.store import Change, World
 
 BUDGET = "PodDisruptionBudget"
 CONDITION = "DisruptionAllowed"
-_SCALABLE = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 _COUNTS = ("currentHealthy", "desiredHealthy", "disruptionsAllowed", "expectedPods")
 
 
@@ -37,9 +36,7 @@ def with_verdict(status: RawObject, now: float, failure: str = "") -> RawObject:
     condition = {"type": CONDITION, "status": str(allowed), "reason": reason, "message": failure}
     if status.get("observedGeneration"):
         condition["observedGeneration"] = status["observedGeneration"]
-    holder = {"status": dict(status)}
-    set_condition(holder, condition, now)
-    return holder["status"]
+    return with_condition(status, condition, now)
 
 
 def assess(world: World, budget: Object) -> tuple[RawObject, list[Event]]:
@@ -74,7 +71,7 @@ def _expected_scale(world: World, budget: Object, cohorts: list[Cohort]) -> int:
 
 def _scale(world: World, budget: Object, key: Key, uid: str, cohort: Cohort) -> tuple[Key, int]:
     kind, namespace, name = key
-    if kind in KINDS and kind not in _SCALABLE:
+    if kind in KINDS and kind not in SCALABLE:
         raise _UnknownScale(f"{KINDS[kind].resource} does not implement the scale subresource")
     failure = condition_of(budget.status, CONDITION) or {}
     if kind not in KINDS and failure.get("reason") == "SyncFailed" and "scale subresource" in failure["message"]:

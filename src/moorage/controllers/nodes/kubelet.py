@@ -48,20 +48,19 @@ def reconcile(world: World, key: Key) -> Effects:
 
 def _start(world: World, pods: list[Pod]) -> Effects:
     store, now = world.store, world.now
-    measured = bool(store.all(TYPICAL_USAGE))
+    measured, outages = bool(store.all(TYPICAL_USAGE)), bool(store.all(OUTAGE))
     working: dict[str, bool] = {}
     watched: dict[str, None] = {}
     for seen in pods:
         pod = store.pod(seen.key)
-        if pod is not seen and (pod is None or pod.uid != seen.uid or pod.phase != "Pending" or pod.deleted):
+        if pod is None or (pod is not seen and (pod.uid != seen.uid or pod.phase != "Pending" or pod.deleted)):
             continue
-        assert pod is not None
-        if (works := working.get(pod.node)) is None:
-            node = store.node(pod.node)
-            works = working[pod.node] = node is not None and node.ready and store.find(OUTAGE, pod.node) is None
-        if works and (measured or is_scripted(pod)):
-            watched[pod.node] = None
-        if works:
+        if (name := pod.node) not in working:
+            node = store.node(name)
+            working[name] = node is not None and node.ready and not (outages and store.find(OUTAGE, name))
+        if working[name]:
+            if measured or is_scripted(pod):
+                watched[name] = None
             yield Write(running(pod, now))
     for name in watched:  # at once, so that a container which cannot live is never seen Ready
         from moorage.controllers.nodes.runtime import tend

@@ -7,7 +7,7 @@ from moorage.controllers import Effects
 from moorage.model.decoding import with_status
 from moorage.model.effects import Create, Delete, Effect, Event, Write
 from moorage.model.errors import Refusal
-from moorage.model.objects import Object, RawObject
+from moorage.model.objects import Object, RawObject, set_condition
 from moorage.model.pod import Pod
 from moorage.store import World
 
@@ -49,6 +49,12 @@ def delete_pods(owner: Object, pods: Iterable[Pod], cause: str) -> Effects:
     for pod in list(pods):
         yield Delete(pod, cause)
         yield Event(owner, "SuccessfulDelete", f"Deleted pod: {pod.name}")
+
+
+def with_condition(status: RawObject, condition: RawObject, now: float) -> RawObject:
+    holder = {"status": dict(status)}
+    set_condition(holder, condition, now)
+    return holder["status"]
 
 
 def restated(obj: Object, status: RawObject) -> Object:

@@ -7,7 +7,7 @@ from msgspec import convert, to_builtins
 
 from moorage.controllers import Watch, its_controller
 from moorage.controllers.workloads.census import ACTIVE, STRAY, Census, Standard
-from moorage.controllers.workloads.rosters import controller_in, counts_differently, rosters
+from moorage.controllers.workloads.rosters import controller_in, rosters
 from moorage.controllers.workloads.selecting import selecting
 from moorage.model.decoding import AnyObject, memo_key
 from moorage.model.effects import Delete, Effect, Write
@@ -143,7 +143,8 @@ def its_dependants(kind: str, pods: bool = True) -> Watch:
         if not world.store.all(kind):
             return ()
         if pods:
-            changes = [(old, new) for old, new in changes if old is None or new is None or counts_differently(old, new)]
+            matters = rosters(world.store).matters
+            changes = [(old, new) for old, new in changes if old is None or new is None or matters(old, new)]
         orphans = [
             obj
             for old, new in changes

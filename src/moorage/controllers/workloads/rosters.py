@@ -81,6 +81,14 @@ class Rosters:
         """Those of any uid. For a Deployment, those of the ReplicaSets that are named after it."""
         return list(self._named.get(key, ()))
 
+    def matters(self, old: Pod, new: Pod) -> bool:
+        """Whether a workload could care for this change. The labels that come with a node seldom concern it."""
+        if old.node or not new.node or old.labels is new.labels:
+            return counts_differently(old, new)
+        named = controller_in(new.owners, new.namespace)
+        census = named and named in self._rosters and self._rosters[named].census
+        return not census or bool(census.state(new.name) != census.judge(new))
+
     def forget(self, key: Key) -> None:
         """The controller is gone."""
         for roster in self.named(key):
@@ -118,7 +126,7 @@ def workload_at(store: Store, key: Key) -> Object | None:
 
 
 def counts_differently(old: Pod, new: Pod) -> bool:
-    """Whether a workload or a budget could care for this change. A binding, for one, concerns neither."""
+    """Whether a workload or a budget could care for this change."""
     return (
         old.phase != new.phase
         or old.ready_since != new.ready_since

@@ -115,7 +115,10 @@ class Rollout:
                 history = f",{obj.annotations.get(HISTORY, '')},{obj.annotations[REVISION]}".replace(",,", ",")
                 annotations[HISTORY] = history[-_LONGEST_HISTORY - 1 :].partition(",")[2]
         if (min_ready := self.intent.min_ready) != (obj.spec.get("minReadySeconds") or 0):
-            self._take(new, (yield Update(annotated(obj, annotations, spec=obj.spec | {"minReadySeconds": min_ready}))))
+            spec = obj.spec | {"minReadySeconds": min_ready}
+            if not min_ready:
+                del spec["minReadySeconds"]
+            self._take(new, (yield Update(annotated(obj, annotations, spec=spec))))
         elif annotations and not annotations.items() <= obj.annotations.items():
             self._take(new, (yield Write(annotated(obj, annotations))))
         if "Progressing" not in self.conditions:

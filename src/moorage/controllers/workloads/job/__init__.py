@@ -8,7 +8,7 @@ from itertools import islice, repeat
 
 from moorage.controllers import Controller, Effects
 from moorage.controllers.memos import forget, remember
-from moorage.controllers.workloads.actions import create_pods, delete_pods, field, may_create, restated
+from moorage.controllers.workloads.actions import create_pods, delete_pods, field, may_create, restated, with_condition
 from moorage.controllers.workloads.census import ACTIVE, DELETED, FINISHED, READY, Standard
 from moorage.controllers.workloads.job.gangs import group_of
 from moorage.controllers.workloads.job.indexes import INDEX, absent_from, bit_of
@@ -27,7 +27,7 @@ from moorage.controllers.workloads.selecting import own_selector
 from moorage.controllers.workloads.templates import labels_in, pod_of
 from moorage.model.effects import Create, Delete, Event, WakeAt, Write
 from moorage.model.errors import Doubt
-from moorage.model.objects import Key, Object, RawObject, condition_of, set_condition
+from moorage.model.objects import Key, Object, RawObject, condition_of
 from moorage.model.pod import Pod
 from moorage.model.timestamps import seconds, timestamp
 from moorage.store import World
@@ -119,9 +119,8 @@ class _Sync:
 
     def _set(self, kind: str, state: str, reason: str, message: str) -> None:
         condition = {"type": kind, "status": state, "reason": reason, "message": message}
-        holder = {"status": dict(self.status)}
-        set_condition(holder, condition | {"lastProbeTime": timestamp(self.world.now)}, self.world.now)
-        self.status.update(holder["status"])
+        now = self.world.now
+        self.status.update(with_condition(self.status, condition | {"lastProbeTime": timestamp(now)}, now))
 
     def _follow_suspension(self) -> Iterator[Event]:
         suspended, was = bool(self.job.spec.get("suspend")), _holding(self.status, "Suspended") is not None
