@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 from builders import apart_from, deployment, node, pod
-from playing import condition, failures, homes, moments, next_version, nodes, pods, quota, rolling, versions
+from playing import condition, dump, failures, homes, moments, next_version, nodes, pods, quota, rolling, versions
 
 from moorage import Cluster
 from moorage.engine.changes import Apply, Wait
@@ -117,3 +117,20 @@ def test_the_replica_set_of_a_deployment_that_admission_never_saw_is_validated()
     web["metadata"] |= {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     progress = condition(Cluster([node("a"), web]).get("deploy/web"), "Progressing")
     assert progress["reason"] == "ReplicaSetCreateError" and "restartPolicy" in progress["message"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "same"),
+    [
+        ({"volumes": [], "nodeSelector": None}, True),
+        ({"affinity": {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": []}}}, True),
+        ({"nodeSelector": {"disk": ""}}, False),
+        ({"terminationGracePeriodSeconds": 0}, False),
+    ],
+)
+def test_only_a_real_difference_from_the_dumped_template_starts_a_rollout(recorded, same):
+    objects = dump(Cluster([node("a"), deployment("web", 1)]), without=("pods",))
+    replica_set = next(obj for obj in objects if obj["kind"] == "ReplicaSet")
+    replica_set["metadata"] |= {"name": "web-old", "labels": {"app": "web"}}
+    replica_set["spec"]["template"]["spec"] |= recorded
+    assert len(Cluster(objects).objects("rs")) == (1 if same else 2)

@@ -1,6 +1,7 @@
 """Pod templates: comparing and naming them, and making pods of them."""
 
 from collections.abc import Mapping
+from itertools import starmap
 from typing import Any, cast
 from zlib import crc32
 
@@ -30,17 +31,32 @@ def labelled(template: RawObject, labels: Mapping[str, str]) -> RawObject:
 
 def same_template(one: RawObject, other: RawObject) -> bool:
     """Equal as the API's types are, to which an empty field is an absent one. The hash label doesn't count."""
-    one, other = labelled(one, _NO_HASH), labelled(other, _NO_HASH)
-    return one == other or _pruned(one) == _pruned(other)
+    return _alike(one.get("spec") or {}, other.get("spec") or {}) and _alike(_unhashed(one), _unhashed(other))
 
 
-def _pruned(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_pruned(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    fields = ((field, _pruned(item)) for field, item in value.items() if item is not None)
-    return {field: item for field, item in fields if item not in ({}, []) or field in _MEANINGFUL_IF_EMPTY}
+def _unhashed(template: RawObject) -> RawObject:
+    metadata = template.get("metadata") or {}
+    return metadata | {"labels": (metadata.get("labels") or {}) | _NO_HASH}
+
+
+def _alike(one: Any, other: Any) -> bool:
+    if one == other:
+        return True
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_alike, one, other))
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return False
+    for field in one | other:
+        ours, theirs = one.get(field), other.get(field)
+        if ours != theirs and not _alike(ours, theirs) and not (_is_absent(field, ours) and _is_absent(field, theirs)):
+            return False
+    return True
+
+
+def _is_absent(field: str, value: Any) -> bool:
+    if value is None or field in _MEANINGFUL_IF_EMPTY:
+        return value is None
+    return all(starmap(_is_absent, value.items())) if isinstance(value, dict) else value == []
 
 
 def short_hash(value: Any, collisions: int = 0) -> str:
