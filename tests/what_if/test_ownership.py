@@ -135,3 +135,9 @@ def test_a_pod_is_released_as_soon_as_its_nodes_labels_make_it_stray():
     first, second = pods(Cluster([node("a", zone="east"), web]))
     assert (first.node, first.owners, second.node) == ("a", (), "")
     assert second.created == first.created
+
+
+def test_new_objects_take_no_uid_of_a_dump_that_came_from_us():
+    cluster = Cluster(dump(Cluster([node("a"), deployment("web", 3)]), without=("pods",)))
+    uids = [obj["metadata"]["uid"] for obj in dump(cluster)]
+    assert len(set(uids)) == len(uids) == 6

@@ -1,5 +1,7 @@
 """The API server's side of a write: names, admission, generations, graceful deletion and finalizers."""
 
+import re
+from collections.abc import Iterable
 from zlib import crc32
 
 from moorage.admission import Admission, Admitted
@@ -23,6 +25,12 @@ class Api:
         self.seed = seed
         self.serial = 0  # with the seed, the source of every uid and generated name
         self._uid_prefix = f"{seed & 0xFFFFFFFF:08x}-{seed >> 32 & 0xFFFF:04x}-4000-8000-"
+
+    def skip_uids(self, objects: Iterable[Object]) -> None:
+        """The sources may be our own output, whose uids must not be given out again."""
+        ours = [obj.uid for obj in objects if obj.uid and obj.uid.startswith(self._uid_prefix)]
+        serials = (uid.removeprefix(self._uid_prefix) for uid in ours)
+        self.serial = max([self.serial, *(int(one, 16) for one in serials if re.fullmatch("0[0-9a-f]{11}", one))])
 
     def identified(self, obj: Object, prefix: str = "") -> Object:
         """With a name, a uid and a creation time. It keeps those that it has."""

@@ -48,6 +48,7 @@ def load(
     world = World(Store(), features, assumptions or Assumptions(), start)
     engine = Engine(world, seed, details)
     engine.notes, engine.doubts = dict.fromkeys(notes), dict.fromkeys(doubts)
+    engine.api.skip_uids(objects)
     put, identified, adopt = engine.store.put, engine.api.identified, engine.api.admission.adopt
 
     new: list[Object] = []
