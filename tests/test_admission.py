@@ -218,6 +218,14 @@ def test_a_refused_update_does_not_repeat_env_values():
 RANGE = manifest("v1", "LimitRange", "range", spec={"limits": [{"type": "Container", "max": {"cpu": "1"}}]})
 
 
+def admitted(new, *earlier):
+    try:
+        made = load(read(earlier)).create(new).obj
+    except Refusal as refusal:
+        return refusal.message
+    return made.spec, made.annotations, made.demand.requests, made.shape.rules.node_affinity, made.shape.volumes
+
+
 @pytest.mark.parametrize("scenery", [[], [RANGE]], ids=["plain", "limit range"])
 @pytest.mark.parametrize("more", [{}, {"resources": {"requests": {"cpu": "1"}}}], ids=["", "pod level"])
 @pytest.mark.parametrize("part", ["containers", "initContainers"])
@@ -239,12 +247,36 @@ def test_a_pod_is_admitted_alike_after_one_of_another_size(scenery, more, part, 
         spec[part][0]["resources"] = resources
         return parse(pod(name, app="same", **spec))
 
-    def admitted(earlier):
-        engine = load(read([scenery, earlier]))
-        try:
-            made = engine.create(sized("p", resources)).obj
-        except Refusal as refusal:
-            return refusal.message
-        return made.spec, made.annotations, made.demand.requests
+    other, own = sized("other", {"requests": {"cpu": "100m"}}), sized("p", resources)
+    assert admitted(own, scenery, other) == admitted(own, scenery)
 
-    assert admitted([sized("other", {"requests": {"cpu": "100m"}})]) == admitted([])
+
+def pin(*names, key="metadata.name"):
+    terms = [{"matchFields": [{"key": key, "operator": "In", "values": list(names)}], "matchExpressions": None}]
+    return {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}
+
+
+def claiming(name):
+    return [{"name": "scratch"}, {"name": "data", "persistentVolumeClaim": {"claimName": name, "readOnly": False}}]
+
+
+@pytest.mark.parametrize("scenery", [[], [RANGE]], ids=["plain", "limit range"])
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"hostname": "b"},
+        {"hostname": ""},
+        {"volumes": claiming("b")},
+        {"volumes": claiming("")},
+        {"affinity": pin("b")},
+        {"affinity": pin("b", "c")},
+        {"affinity": pin("b", key="spec.name")},
+        {"containers": [container(args=["b"], env=[{"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "b"}}}])]},
+        {"containers": [container(args=[], env=[{"name": "B", "value": ""}])]},
+    ],
+)
+def test_a_pod_is_admitted_alike_after_one_with_other_parts_of_its_own(scenery, own):
+    spec = {"hostname": "a", "volumes": claiming("a"), "affinity": pin("a")}
+    spec["containers"] = [container(args=["a"], env=[{"name": "A"}])]
+    ours = parse(pod("p", **spec | own))
+    assert admitted(ours, scenery, pod("other", **spec)) == admitted(ours, scenery)

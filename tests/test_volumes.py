@@ -107,6 +107,26 @@ BINDINGS = [
 ]
 
 
+@pytest.mark.parametrize("mode", ["Immediate", "WaitForFirstConsumer"])
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        (None, ["v2", "v3"]),
+        ({"matchLabels": {"tier": "b"}}, ["v3", "v4"]),
+        ({"matchExpressions": [{"key": "tier", "operator": "In", "values": ["a", "b"]}]}, ["v3", "v4"]),
+        ({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["b"]}]}, ["v2", "v5"]),
+        ({"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}, ["v2", None]),
+    ],
+)
+def test_a_claim_takes_the_smallest_volume_that_it_selects(mode, selector, expected):
+    volumes = {size: local(f"v{size}", "a", f"{size}Gi") for size in (5, 4, 3, 2, 1)}
+    for size, tier in {1: "a", 3: "b", 4: "b", 5: "a"}.items():
+        volumes[size]["metadata"]["labels"] = {"tier": tier}
+    users = [[having(claim(name, size="2Gi"), selector=selector), user(name, name)] for name in "xy"]
+    cluster = moorage.Cluster([NODES, storage_class(mode, "kubernetes.io/no-provisioner"), volumes.values(), users])
+    assert [one["spec"].get("volumeName") for one in cluster.objects("pvc")] == expected
+
+
 @pytest.mark.parametrize(("objects", "word"), BINDINGS)
 def test_which_claims_are_bound(objects, word):
     cluster = moorage.Cluster(NODES)

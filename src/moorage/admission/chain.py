@@ -13,10 +13,10 @@ from msgspec import Struct, json
 from moorage.admission import groups, limit_ranges, priorities, runtime_classes, storage
 from moorage.admission.accounts import ACCOUNT, check_account
 from moorage.admission.namespaces import check_namespace
+from moorage.admission.outlines import filled_in, outline_of
 from moorage.admission.pod_security import WORKLOADS, check_pod_security
 from moorage.admission.quotas import check_quotas
 from moorage.admission.request import Plugin, Request, private
-from moorage.admission.sizes import sized, unsized
 from moorage.admission.tolerations import add_default_tolerations
 from moorage.model.decoding import revised, shape_of
 from moorage.model.defaults import default_object
@@ -86,6 +86,7 @@ class _Verdict(Struct, gc=False):
     warnings: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     deferred: tuple[Plugin, ...] = ()
+    model: RawObject | None = None  # the spec as it was given, if others of its outline may follow it
 
 
 class Admission:
@@ -227,17 +228,17 @@ class Admission:
         verdicts, spec = self._verdicts, pod.shape.spec
         if len(verdicts) >= _MOST_VERDICTS:
             verdicts.clear()
-        sizes_matter = self._policies is not None or self.world.store.in_namespace("LimitRange", pod.namespace)
-        outline = None if sizes_matter else unsized(spec)
+        limited = bool(self.world.store.in_namespace("LimitRange", pod.namespace))
+        outline = outline_of(spec, limited) if self._policies is None else None  # a policy may read anything
         like = verdicts.get((outline, setting))
-        if like is not None and (shape := sized(like.shape, spec)):
+        if like is not None and like.model and (shape := filled_in(like.shape, like.model, spec)):
             verdict = _Verdict(shape, like.annotations, None, "", like.warnings, like.doubts)
         else:
             verdict, repeatable = self._judge(pod, user)
             if not repeatable:
                 return verdict
             if outline:
-                verdicts[outline, setting] = verdict
+                verdict.model, verdicts[outline, setting] = spec, verdict
         verdicts[pod.shape, setting] = verdict
         return verdict
 

@@ -7,6 +7,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from moorage.controllers import Controller, Effects
+from moorage.controllers.free_volumes import FreeVolumes
 from moorage.controllers.workloads.ownership import without_finalizer
 from moorage.model.decoding import annotated, parse, with_status
 from moorage.model.effects import Create, Delete, Event, Write
@@ -35,7 +36,6 @@ from moorage.model.volumes import (
 from moorage.store import Change, Index, Store, World
 
 _BY_CLAIM = Index(lambda obj: (obj.view(volume_of).claim,))
-_AVAILABLE = Index(lambda obj: (volume.storage_class,) if (volume := obj.view(volume_of)).available else ())
 _UNBOUND = Index(lambda obj: () if obj.view(claim_of).bound else (True,))
 _USERS = Index(lambda pod: pod.shape.volumes and [key for key, _ in claims_of(pod)])
 _NODE_LOCAL = ("local-path", "hostpath", "openebs.io/local", "topolvm")
@@ -102,8 +102,7 @@ def _claim(world: World, obj: Object) -> Effects:
     promises = store.lookup(VOLUME, _BY_CLAIM, obj.key)
     best = _best(claim, [one for one in promises if one.deleted is None and one.view(volume_of).is_for(obj)])
     if best is None and not (kind and kind.waits):
-        free = store.lookup(VOLUME, _AVAILABLE, claim.storage_class)
-        best = _best(claim, [one for one in free if claim.selector.matches(one.labels)])
+        best = _best(claim, store.follower(VOLUME, FreeVolumes).smallest_for(claim))
     if best is not None:
         yield from _bind(obj, best)
     elif not claim.storage_class and (default := default_class_for(obj.raw, store.all(CLASS))):

@@ -8,7 +8,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import numpy as np
 from msgspec import Struct
 
-from moorage.model.node import Node
+from moorage.model.objects import Object
+from moorage.model.selectors import Requirement
 
 T = TypeVar("T", bound=Hashable)
 Column = TypeVar("Column", bound="np.ndarray[Any, Any]")
@@ -61,20 +62,27 @@ ALL_ROWS = Arithmetic(
 class Interned(Generic[T]):
     """A column of few distinct values: judge each once, then fan out by code. Code 0 is None, for "absent"."""
 
-    def __init__(self, extract: Callable[[Node], T | None], nodes: Sequence[Node]) -> None:
+    def __init__(self, extract: Callable[[Any], T | None], objects: Sequence[Object]) -> None:
         self._extract = extract
         known: dict[T | None, int] = {None: 0}
         self.code_of = known
-        self.codes: Rows = np.array([known.setdefault(extract(node), len(known)) for node in nodes], dtype=np.intp)
+        self.codes: Rows = np.array([known.setdefault(extract(obj), len(known)) for obj in objects], dtype=np.intp)
 
-    def update(self, row: int, node: Node) -> None:
-        self.codes[row] = self.code_of.setdefault(self._extract(node), len(self.code_of))
+    def update(self, row: int, obj: Object) -> None:
+        self.codes[row] = self.code_of.setdefault(self._extract(obj), len(self.code_of))
 
     def mask(self, test: Callable[[T | None], object]) -> Mask:
         return np.array([bool(test(value)) for value in self.code_of], dtype=bool).take(self.codes)
 
-    def numbers(self, measure: Callable[[T | None], float]) -> Numbers:
-        return np.array([measure(value) for value in self.code_of], dtype=float).take(self.codes)
+    def accepted(self: "Interned[str]", requirement: Requirement) -> Mask:
+        """For a column of a label's values."""
+        if requirement.operator == "In":  # hostnames are too many to judge one by one
+            return self.among(requirement.values)
+        if requirement.operator == "NotIn":
+            return ~self.among(requirement.values)
+        if requirement.operator in ("Exists", "DoesNotExist"):
+            return self.codes > 0 if requirement.operator == "Exists" else self.codes < 1
+        return self.mask(requirement.accepts)
 
     def among(self, values: Sequence[T]) -> Mask:
         codes = [self.code_of[value] for value in values if value in self.code_of]

@@ -86,9 +86,9 @@ class Placer:
 
     def _reserve(self, attempt: Attempt, row: int, bind: Bind) -> None:
         key = bind.pod.key
-        reserved = self._reserved[key] = []
         for rule in attempt.own:
-            reserved.append(rule)
+            if rule.unreserves:
+                self._reserved.setdefault(key, []).append(rule)
             if (reservation := rule.reserve(bind.pod, row)) is not None:
                 self.context.ledger.assume(key, reservation.prepared)
                 self.context.doubts.update(dict.fromkeys(reservation.doubts))

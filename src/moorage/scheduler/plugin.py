@@ -93,6 +93,7 @@ class Rule:
     static = False  # no pod can change its refusals, nor any object but a Node
     local = False  # a pod can change its refusals on that pod's node only
     helped_by_pods = False  # a pod that is bound may lift a refusal
+    unreserves = False  # it must hear of a bind that falls through, so is kept until the bind is confirmed
     lists_all = False  # a node's event names every refusal of this rule, not just the first
 
     def is_idle(self) -> bool:

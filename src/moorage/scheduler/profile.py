@@ -62,7 +62,9 @@ class Plan:
                     out |= refused.mask
             if not fixed and not out.any():
                 return (None,)
-            return (sum((cast(Any, rule.constant) * weight for rule, weight in fixed), np.where(out, EXCLUDED, 0.0)),)
+            bias = np.zeros(len(out))
+            np.putmask(bias, out, EXCLUDED)
+            return (sum((cast(Any, rule.constant) * weight for rule, weight in fixed), bias),)
 
         self.bias = table.cached((Plan, static, fixed), fold)[0]
 
@@ -120,7 +122,7 @@ class Profile:
 
     def plan(self, pod: Pod) -> Plan:
         table = self.context.table
-        stamp = table.epoch, table.census_version()
+        stamp = table.epoch, table.census_version(), table.sweeps  # a plan would keep swept arrays alive
         if stamp != self._stamp:
             if self._stamp is None or stamp[0] != cast(Any, self._stamp)[0]:
                 self._rankings.clear()

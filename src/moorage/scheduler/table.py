@@ -14,7 +14,7 @@ from moorage.model.decoding import parse
 from moorage.model.node import Node
 from moorage.model.objects import Key
 from moorage.model.pod import Pod
-from moorage.model.selectors import NodeTerm, Requirement, Selector
+from moorage.model.selectors import NodeTerm, Selector
 from moorage.model.taints import Taint
 from moorage.scheduler.arrays import Interned, Mask, Numbers
 from moorage.scheduler.census import Census
@@ -26,7 +26,7 @@ H = TypeVar("H", bound=Hashable)
 HELD = {"cpu": " cpu", "memory": " memory"}
 _ABSENT_NODE = cast(Node, parse({"apiVersion": "v1", "kind": "Node"}))
 _LONGEST_LOG = 8192
-_CACHED_CELLS = 20_000_000
+_CACHED_CELLS = 6_000_000
 
 
 class NodeTable:
@@ -40,9 +40,10 @@ class NodeTable:
         self.priorities: dict[int, int] = {}  # how many placed pods have each
         self.count = 0  # of nodes that exist
         self.epoch = 0
+        self.sweeps = 0  # how often the cache has let go of what was not asked for lately
         self.has_pod_terms = False
         self.has_stand_ins = False  # until then, what is HELD equals what is used
-        self.taint_tests: list[Callable[[tuple[Taint, ...]], object]] = []  # those behind this epoch's masks
+        self.taint_tests: dict[Hashable, Callable[[Taint], bool]] = {}  # the tolerations behind this epoch's masks
         self._census: Census | None = None
         self._capacity = 64
         self._used: dict[str, Numbers] = {}
@@ -51,6 +52,7 @@ class NodeTable:
         self._allocatable: dict[str, Numbers] = {}
         self._images: dict[str, tuple[int, list[int]]] | None = None
         self._cache: dict[Hashable, Any] = {}
+        self._older: dict[Hashable, Any] = {}  # what the next sweep drops, unless it is asked for first
         self._vacant: dict[int, None] = {}
         self._log: list[int] = []
         self._log_start = 0
@@ -121,12 +123,15 @@ class NodeTable:
         return self._census.version
 
     def cached(self, key: Hashable, build: Callable[[], T]) -> T:
-        """`build()`, kept until a node changes. Don't write to what it returns."""
+        """`build()`, kept until a node changes or it falls out of use. Don't write to what it returns."""
         found: T | None = self._cache.get(key)
         if found is None:
             if len(self._cache) * max(len(self.nodes), 1000) > _CACHED_CELLS:
-                self._cache.clear()
-            found = self._cache[key] = build()
+                self._older, self._cache = self._cache, {}
+                self.sweeps += 1
+            if not self._older or (found := self._older.get(key)) is None:
+                found = build()
+            self._cache[key] = found
         return found
 
     def cached_call(self, build: Callable[["NodeTable", H], T], argument: H) -> T:
@@ -142,7 +147,7 @@ class NodeTable:
     def selected(self, selector: Selector) -> Mask:
         mask = self.alive
         for requirement in selector.requirements:
-            mask = mask & self._accepted(requirement)
+            mask = mask & self.label(requirement.key).accepted(requirement)
         return mask
 
     def matching(self, terms: Iterable[NodeTerm]) -> Mask:
@@ -155,14 +160,6 @@ class NodeTable:
                 mask = mask & (listed if requirement.operator == "In" else ~listed)
             found |= mask
         return found
-
-    def _accepted(self, requirement: Requirement) -> Mask:
-        column = self.label(requirement.key)
-        if requirement.operator == "In":  # hostnames are too many to judge one by one
-            return column.among(requirement.values)
-        if requirement.operator == "NotIn":
-            return ~column.among(requirement.values)
-        return self.cached(requirement, lambda: column.mask(requirement.accepts))
 
     # What changed
 
@@ -185,8 +182,8 @@ class NodeTable:
 
     def new_epoch(self) -> None:
         self.epoch += 1
-        self.taint_tests = []
-        self._cache.clear()
+        self.taint_tests = {}
+        self._cache, self._older = {}, {}
         if self._census is not None:
             self._census.drop_tallies()
 
@@ -227,7 +224,7 @@ class NodeTable:
         known, added = new.taints[: len(old.taints)], new.taints[len(old.taints) :]
         if new.ready or not (known and added) or _placement(old) != _placement(replace(new, taints=known)):
             return False
-        same = all(bool(test(known)) == bool(test(new.taints)) for test in self.taint_tests)
+        same = all(all(map(lets_in, known)) == all(map(lets_in, new.taints)) for lets_in in self.taint_tests.values())
         return same and all(taint.repels for taint in added)
 
     def row(self, name: str) -> int:

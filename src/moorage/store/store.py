@@ -31,6 +31,7 @@ class Index(Struct, eq=False):
 
 BY_NAMESPACE = Index(lambda obj: (obj.namespace,))
 BY_OWNER = Index(lambda obj: obj.owners and [owner.uid for owner in obj.owners])
+BY_LABEL = Index(lambda obj: list(obj.labels.items()))
 BY_NODE = Index(lambda pod: (pod.node,))
 
 

@@ -55,6 +55,8 @@ class SortingAdapter(Adapter):
 
 
 class _Rule(Rule):
+    unreserves = True
+
     def __init__(self, adapter: Adapter, pod: Pod) -> None:
         self._adapter, self._theirs, self._pod = adapter, adapter.theirs, pod
         self._handovers = adapter.context.shared(Handovers)

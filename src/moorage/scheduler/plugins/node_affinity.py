@@ -46,9 +46,9 @@ class _Affinity(Rule):
         self._unwanted = ~wanted_nodes(table, pod)
         preferred = own.node_affinity.preferred + added.preferred
         self.scores = bool(preferred)
-        self._liking: Numbers = np.zeros(len(table))
+        self._liking: Numbers = np.zeros(len(table) if preferred else 0)
         for weight, term in preferred:
-            self._liking += weight * table.matching([term])
+            np.add(self._liking, weight, out=self._liking, where=table.matching([term]))
         self._scores: dict[float, Numbers] = {}
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:

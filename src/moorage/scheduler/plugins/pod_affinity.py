@@ -13,10 +13,8 @@ from moorage.scheduler.census import Cohort, Domains, Tally, Test, cohort_of
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
 from moorage.scheduler.plugins.neighbours import are_empty, by_label, counted_pods, listed, seen, shift
 from moorage.scheduler.view import View
-from moorage.store import Index, Store, World
+from moorage.store import BY_LABEL, Store, World
 from moorage.store.world import NAMESPACE_LABEL
-
-_BY_LABEL = Index(lambda obj: list(obj.labels.items()))
 
 
 class _Namespaces(dict[str, Labels]):
@@ -36,7 +34,7 @@ class _Namespaces(dict[str, Labels]):
     def having(self, label: tuple[str, str]) -> list[str]:
         if label[0] == NAMESPACE_LABEL:
             return [label[1]]
-        return [obj.name for obj in self.world.store.lookup("Namespace", _BY_LABEL, label)]
+        return [obj.name for obj in self.world.store.lookup("Namespace", BY_LABEL, label)]
 
     def match(self, term: PodTerm, cohort: Cohort, own: bool = False) -> bool:
         scope = term.namespace_selector

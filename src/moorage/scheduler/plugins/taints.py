@@ -1,39 +1,70 @@
 """Keep a pod off nodes that are cordoned, or whose taints it does not tolerate."""
 
 from collections.abc import Iterable
+from functools import partial
+from itertools import filterfalse
+
+import numpy as np
 
 from moorage.model.pod import Pod
 from moorage.model.taints import UNSCHEDULABLE, Taint, Toleration, tolerated
-from moorage.scheduler.arrays import Mask, Numbers
+from moorage.scheduler.arrays import Interned, Mask, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule, normalised
 from moorage.scheduler.view import View
+
+
+class _TaintIndex:
+    """The nodes' distinct taints, so that a toleration meets only those that it may name."""
+
+    def __init__(self, column: Interned[tuple[Taint, ...]]) -> None:
+        self._size = len(column.code_of)
+        self._named: dict[tuple[str, ...], dict[Taint, list[int]]] = {}  # each with the codes of its lists
+        self._counts = {True: np.zeros(self._size), False: np.zeros(self._size)}  # by whether they repel
+        for taints, code in column.code_of.items():
+            for taint in taints or ():
+                self._counts[taint.repels][code] += 1
+                for name in ((), (taint.key,), (taint.key, taint.value)):
+                    self._named.setdefault(name, {}).setdefault(taint, []).append(code)
+
+    def untolerated(self, tolerations: Iterable[Toleration], comparisons: bool) -> tuple[Numbers, Numbers]:
+        """For each list of taints: how many repel, and how many are only disliked."""
+        borne: dict[Taint, list[int]] = {}
+        for one in tolerations:
+            name = () if not one.key else (one.key, one.value) if one.operator == "Equal" else (one.key,)
+            borne |= {t: codes for t, codes in self._named.get(name, {}).items() if one.tolerates(t, comparisons)}
+        lists: dict[bool, list[int]] = {True: [], False: []}
+        for taint, codes in borne.items():
+            lists[taint.repels] += codes
+        repelling, disliked = (
+            self._counts[repels] - np.bincount(lists[repels], minlength=self._size) for repels in lists
+        )
+        return repelling, disliked
+
+
+def _lets_in(tolerations: tuple[Toleration, ...], comparisons: bool, taint: Taint) -> bool:
+    return not taint.repels or tolerated(taint, tolerations, comparisons)
 
 
 class TaintRule(Rule):
     static = scores = True
 
     def __init__(self, context: Context, tolerations: tuple[Toleration, ...]) -> None:
-        self._table, self._tolerations = context.table, tolerations
-        self._comparisons = context.features["TaintTolerationComparisonOperators"]
-        self.repelled = self._table.taints.mask(self._blocking)
-        self._table.taint_tests.append(self._blocking)
-        self._disliked = self._table.taints.numbers(lambda taints: len(self._untolerated(taints, repels=False)))
+        table, column = context.table, context.table.taints
+        comparisons = context.features["TaintTolerationComparisonOperators"]
+        self._table = table
+        self._lets_in = table.taint_tests[tolerations] = partial(_lets_in, tolerations, comparisons)
+        index = table.cached((column, len(column.code_of)), lambda: _TaintIndex(column))
+        repelling, disliked = index.untolerated(tolerations, comparisons)
+        self.repelled: Mask = (repelling > 0).take(column.codes)
+        self._disliked: Numbers = disliked.take(column.codes)
         self.constant = None if self._disliked.any() else MAX_SCORE
         self._scores: dict[float, Numbers] = {}
-
-    def _untolerated(self, taints: tuple[Taint, ...] | None, repels: bool) -> list[Taint]:
-        return [
-            t for t in taints or () if t.repels == repels and not tolerated(t, self._tolerations, self._comparisons)
-        ]
-
-    def _blocking(self, taints: tuple[Taint, ...] | None) -> list[Taint]:
-        return self._untolerated(taints, repels=True)
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         return [Refused("node(s) had untolerated taint(s)", view.pick(self.repelled))]
 
     def explain(self, refused: Refused, row: int) -> Detail:
-        taints = tuple(self._blocking(self._table.nodes[row].taints))
+        taints = tuple(filterfalse(self._lets_in, self._table.nodes[row].taints))
         return Detail(f"the pod does not tolerate the taint {', '.join(map(str, taints))}", subject=taints)
 
     def score(self, feasible: Feasible) -> Numbers:

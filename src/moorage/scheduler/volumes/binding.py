@@ -1,6 +1,8 @@
 """A bound claim's volume must reach the node. An unbound one needs a volume there, or a class that can make one."""
 
 from collections.abc import Iterable
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from msgspec import Struct
@@ -43,10 +45,6 @@ class _Match(Struct):
     claim: Object
     volumes: list[Object]
     numbers: Rows
-
-    @property
-    def missing(self) -> Mask:
-        return self.numbers >= len(self.volumes)
 
 
 def _largest_volumes(context: Context, storage_class: str) -> Numbers:
@@ -92,7 +90,7 @@ class _Binding(Rule):
 
     def _match(self, waiting: list[Object]) -> None:
         table, shelves = self._table, self._context.shared(Shelves)
-        undecided, nothing = table.alive, np.zeros(len(table), dtype=np.intp)
+        undecided, nothing = table.alive, table.cached(_Match, lambda: np.zeros(len(table), dtype=np.intp))
         for obj in sorted(waiting, key=lambda obj: (not obj.view(claim_of).selected_node, obj.view(claim_of).size)):
             claim = obj.view(claim_of)
             own = [
@@ -115,8 +113,9 @@ class _Binding(Rule):
             self._matches.append(match)
         # A node's answer is that of the first claim which cannot be provisioned there.
         for match in self._matches:
+            missing = match.numbers >= len(match.volumes)
             for event, impossible in self._provisioning(match.claim):
-                hit = undecided & match.missing & impossible
+                hit = undecided & missing & impossible
                 self._lacking[event].append((match.claim, hit))
                 undecided = undecided & ~hit
 
@@ -136,7 +135,7 @@ class _Binding(Rule):
                 raise SchedulerError(f"{_UNTRANSLATED}: failed to get region from zones: {why}")
         masks = {_OUT_OF_REACH: [far for _, _, far in self._far]}
         masks |= {event: [mask for _, mask in lacking] for event, lacking in self._lacking.items()}
-        return [Refused(event, view.pick(np.logical_or.reduce(some))) for event, some in masks.items() if some]
+        return [Refused(event, view.pick(reduce(or_, some))) for event, some in masks.items() if some]
 
     def explain(self, refused: Refused, row: int) -> Detail:
         if refused.event == _OUT_OF_REACH:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from msgspec.structs import astuple
 
 from moorage.model.pod import Pod
 from moorage.model.volumes import Disk
@@ -31,7 +32,7 @@ class _Limits(Rule):
     def __init__(self, context: Context, disks: set[Disk]) -> None:
         self._context, self._table, self._mounts = context, context.table, context.shared(Mounts).refresh()
         self._disks: dict[str, list[Disk]] = {}
-        for disk in sorted(disks, key=str):
+        for disk in sorted(disks, key=astuple):
             self._disks.setdefault(disk.driver, []).append(disk)
 
     def _must_be_installed(self, driver: str) -> bool:
@@ -40,11 +41,15 @@ class _Limits(Rule):
             return False
         return bool(known.spec.get("preventPodSchedulingIfMissing")) or not features["csi_driver_must_opt_in"]
 
-    def _added(self, disk: Disk) -> Numbers:
-        added = np.ones(len(self._table))
-        if disk.plugin:
-            added *= [self._mounts.counts_on(disk, row) for row in range(len(added))]
-        added[list(self._mounts.holders.get(disk, ()))] = 0
+    def _added(self, disks: list[Disk], view: View) -> Numbers | int:
+        """How many of these each node would have to attach."""
+        mounts = self._mounts
+        special = [disk for disk in disks if disk.plugin or disk in mounts.holders]
+        added: Numbers | int = len(disks) - len(special)
+        for disk in special:
+            new = mounts.counting(disk.plugin).astype(float) if disk.plugin else np.ones(len(self._table))
+            new[list(mounts.holders.get(disk, ()))] = 0
+            added = added + view.pick(new)
         return added
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
@@ -52,9 +57,11 @@ class _Limits(Rule):
             limits = view.pick(_limits(self._context, driver))
             if self._must_be_installed(driver):
                 yield Refused(f"{driver} CSI driver is not installed on the node", np.isnan(limits), True)
-            added = view.pick(sum(map(self._added, disks[1:]), self._added(disks[0])))
+            added = self._added(disks, view)
             held = view.pick(self._mounts.counts[driver]) if driver in self._mounts.counts else 0
-            over = (added > 0) & (held + added > limits)
+            over = held + added > limits
+            if not isinstance(added, int):
+                over &= added > 0
             if view.hypothetical:
                 unsure = among & view.differing() & (over if view.nominees is None else limits < np.inf)
                 for slot in np.flatnonzero(unsure).tolist():

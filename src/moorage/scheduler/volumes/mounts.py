@@ -18,7 +18,7 @@ from moorage.model.volumes import (
     has_migrated,
     volume_of,
 )
-from moorage.scheduler.arrays import Numbers
+from moorage.scheduler.arrays import Mask, Numbers
 from moorage.scheduler.plugin import Context, Detail, Unschedulable
 from moorage.store import Index
 
@@ -114,11 +114,16 @@ class Mounts:
         return disks
 
     def counts_on(self, disk: Disk, row: int) -> bool:
-        if not disk.plugin:
-            return True
-        node = self._context.store.find("CSINode", self._table.names[row])
-        always = "portworx" not in disk.plugin or self._context.features["portworx_volumes_always_count"]
-        return node is not None and (always or has_migrated(node, disk.plugin))
+        return not disk.plugin or bool(self.counting(disk.plugin)[row])
+
+    def counting(self, plugin: str) -> Mask:
+        """The nodes on which an in-tree plugin's disks count against its CSI driver's limit."""
+        table, store = self._table, self._context.store
+        always = "portworx" not in plugin or self._context.features["portworx_volumes_always_count"]
+        return table.cached(
+            (Mounts, plugin, store.last_change("CSINode")),
+            lambda: table.named(node.name for node in store.all("CSINode") if always or has_migrated(node, plugin)),
+        )
 
     def disks(self, pod: Pod) -> set[Disk]:
         found = [disk_of(volume) for volume in pod.shape.volumes]

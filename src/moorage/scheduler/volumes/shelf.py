@@ -1,13 +1,14 @@
 """The free volumes of each storage class, in arrays, so that every node's best match is found at once."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from moorage.model.objects import Key, Object
 from moorage.model.selectors import NodeTerm
 from moorage.model.volumes import VOLUME, Claim, Traits, volume_of
-from moorage.scheduler.arrays import Mask, Rows
+from moorage.scheduler.arrays import Interned, Mask, Rows
 from moorage.scheduler.plugin import Context
 from moorage.scheduler.table import NodeTable
 
@@ -26,6 +27,7 @@ class Shelf:
         self.free = np.ones(len(volumes), dtype=bool)
         views = [obj.view(volume_of) for obj in self.volumes]
         self.sizes = np.array([view.size for view in views], dtype=float)
+        self._labels: dict[str, Interned[str]] = {}
         self._traits: dict[Traits, int] = {}
         self._trait_codes = np.array(
             [self._traits.setdefault(v.traits, len(self._traits)) for v in views], dtype=np.intp
@@ -39,21 +41,33 @@ class Shelf:
 
     def best(self, claim: Claim, taken: Sequence[Rows]) -> Rows:
         """For each row, the smallest volume that serves the claim and that the pod's other claims have not taken."""
-        none = len(self.volumes)
-        serving = np.array([traits.serve(claim.traits) for traits in self._traits], dtype=bool)
-        fitting = self.free & (self.sizes >= claim.size) & serving.take(self._trait_codes)
-        if claim.selector.requirements:
-            fitting &= np.array([claim.selector.matches(obj.labels) for obj in self.volumes], dtype=bool)
+        none, numbers = len(self.volumes), self._serving(claim)
         best = np.full(self._size, none)
-        for _ in range(len(taken) + 1):
-            numbers, first = np.flatnonzero(fitting), np.full(self._area_count, none)
+        for more in reversed(range(len(taken) + 1)):
+            first = np.full(self._area_count, none)
             first[self._areas.take(numbers)[::-1]] = numbers[::-1]  # the last write, the smallest, stays
             offered = first.take(self._pair_areas)
             for other in taken:
                 offered[offered == other.take(self._pair_rows)] = none
             np.minimum.at(best, self._pair_rows, offered)
-            fitting[first[first < none]] = False
+            if more:
+                numbers = numbers[first.take(self._areas.take(numbers)) != numbers]
         return best
+
+    def _serving(self, claim: Claim) -> Rows:
+        fitting = self.free & (self.sizes >= claim.size)
+        serving = [traits.serve(claim.traits) for traits in self._traits]
+        if not all(serving):
+            fitting &= np.array(serving).take(self._trait_codes)
+        for requirement in claim.selector.requirements:
+            if requirement.key not in self._labels:
+                self._labels[requirement.key] = Interned(partial(_label, requirement.key), self.volumes)
+            fitting &= self._labels[requirement.key].accepted(requirement)
+        return fitting.nonzero()[0]
+
+
+def _label(key: str, obj: Object) -> str | None:
+    return obj.labels.get(key)
 
 
 class Shelves:

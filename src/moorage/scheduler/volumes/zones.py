@@ -20,7 +20,7 @@ class _Zones(Rule):
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         label = view.table.label
-        labelled = sum(label(key).codes for key in _SUCCESSORS) > 0
+        labelled = view.table.cached(_Zones, lambda: sum(label(key).codes for key in _SUCCESSORS) > 0)
         for volume, key in self._wanted:
             values = [value.strip() for value in volume.labels[key].split("__")]
             inside = label(key).among(values) | ((label(key).codes == 0) & label(_SUCCESSORS[key]).among(values))

@@ -12,7 +12,7 @@ from moorage.model.node import Node
 from moorage.model.objects import RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import rules_of
-from moorage.store import World
+from moorage.store import BY_LABEL, World
 
 # A node's state. The FIRST_ bits are of its oldest pod, as the status counts; NEW and OLD are of its active pods.
 WANTED, KEPT, OCCUPIED, FIRST_READY, FIRST_AVAILABLE, FIRST_UPDATED = (1 << bit for bit in range(6))
@@ -68,7 +68,8 @@ class Coverage(Census):
     def survey(self, world: World) -> None:
         self.update()
         log = world.store.follower("Node", _NodeLog)
-        stale, self._stale = dict.fromkeys(log.since(self._serial)) | self._stale, {}
+        changed = log.since(self._serial) if self._serial else self._first_look(world, log)
+        stale, self._stale = dict.fromkeys(changed) | self._stale, {}
         self._serial, comparisons = log.serial, world.features["TaintTolerationComparisonOperators"]
         named = self.layout.spec.get("nodeName")
         for name in stale:
@@ -78,6 +79,15 @@ class Coverage(Census):
             else:
                 wanted, kept = belonging(self._rules, node, comparisons) if named in (None, name) else (False, False)
                 self.nodes.file(name, WANTED * wanted | KEPT * kept | self._holds(name, kept), name)
+
+    def _first_look(self, world: World, log: _NodeLog) -> list[str]:
+        """The nodes that it may suit or has pods on. Many a DaemonSet is for a few nodes only."""
+        labels = [label for anchor in self._rules.node_selector.anchors for label in anchor]
+        if not labels:
+            return log.since(0)
+        rarest = min(labels, key=lambda label: world.store.count("Node", BY_LABEL, label))
+        names = {node.name for node in world.store.lookup("Node", BY_LABEL, rarest)} | self._stale.keys()
+        return sorted(names & log.changed.keys(), key=log.changed.__getitem__)
 
     def _holds(self, node: str, kept: bool) -> int:
         pods = self._by_age(node)
