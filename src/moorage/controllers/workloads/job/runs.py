@@ -47,10 +47,16 @@ class Runs(Census):
         super().note(name, pod)
         if self.terms.indexes is None:
             return
-        if (index := self._indexes.pop(name, None)) is not None:
-            del self._holders[index][name]
+        if not self.state(name) & ACTIVE:
+            pod = None
+        if (index := self._indexes.get(name)) is not None:
+            holders = self._holders[index]
+            if pod is not None and pod.annotation_data is holders[name].annotation_data:
+                holders[name] = pod
+                return
+            del holders[name], self._indexes[name]
             self._recount(index)
-        if pod is not None and self.state(name) & ACTIVE:
+        if pod is not None:
             index = index_of(pod)
             index = self._indexes[name] = _NO_INDEX if index is None or index >= self.terms.indexes else index
             self._holders.setdefault(index, {})[name] = pod
