@@ -140,6 +140,13 @@ def test_all_faults_come_in_one_run_with_line_field_and_fix(tmp_path):
     ]
 
 
+def test_lines_are_right_deep_in_a_long_json_file_in_any_order(tmp_path):
+    text = json.dumps({"kind": "List", "items": [pod(f"p{i}") for i in range(600)]}, indent=4)
+    objects = manifests.read(saved(tmp_path, text))
+    for index in (599, 0, 300, 299):
+        assert objects[index].origin.line("metadata.name") == text[: text.index(f'"p{index}"')].count("\n") + 1
+
+
 def test_json_has_lines_too(tmp_path):
     text = LIST.replace('"memory": "1Gi"', '"memory": "1GB"')
     assert problems(saved(tmp_path, text))[0].line == text[: text.index("1GB")].count("\n") + 1

@@ -4,7 +4,7 @@ import copy
 import random
 
 import pytest
-from builders import container, node, pod, priority_class
+from builders import HOST, REQUIRED, apart_from, budget, container, node, pod, priority_class
 
 import moorage
 from benchmarks.workloads import build, is_pending
@@ -97,3 +97,43 @@ def test_a_byte_either_side_of_a_whole_percentage_scores_as_integers_do(strategy
     config["profiles"] = [{"pluginConfig": [{"name": "NodeResourcesFit", "args": args}]}]
     scores = moorage.plan([config, nodes, running, pod("p", "1m", "1")], details=True).pod("p").scores
     assert {name: parts["NodeResourcesFit"] for name, parts in scores.items()} == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_preemption_chooses_as_if_it_had_tried_every_node(seed, monkeypatch):
+    rng = random.Random(seed)
+    objects = [[priority_class(f"c{n}", n * 10 - 10) for n in range(4)], budget("app-0", maxUnavailable=seed % 3)]
+    for at in (f"n{i}" for i in range(25)):
+        objects.append(node(at, room={"pods": str(rng.choice([6, 110]))}))
+        for index in range(rng.randrange(7)):
+            sizes = f"{rng.choice([500, 650, 900])}m", f"{rng.randint(1, 2)}Gi"
+            made = pod(f"{at}-{index}", *sizes, f"app-{rng.randrange(4)}", nodeName=at)
+            made["spec"]["priorityClassName"] = f"c{rng.randrange(3)}"
+            objects.append(made | {"status": {"startTime": f"2026-01-0{rng.randint(1, 3)}T00:00:00Z"}})
+    for index in range(40):
+        rules = {"affinity": apart_from("app-1")} if rng.random() < 0.2 else {}
+        sizes = rng.choice("123"), rng.choice(["1Gi", "5Gi"])
+        objects.append(pod(f"new-{index}", *sizes, "new", priorityClassName=f"c{rng.randint(1, 3)}", **rules))
+    exhaustive = moorage.plan(objects).pods
+    assert any(one.victims for one in exhaustive)
+    monkeypatch.setattr("moorage.scheduler.preemption._BATCH", 2)
+    assert moorage.plan(objects).pods == exhaustive
+
+
+@pytest.mark.parametrize("name", ["fleet", "node-affinity", "zonal-volumes"])
+def test_a_small_cache_changes_no_decision(name, monkeypatch):
+    roomy = moorage.plan(build(name, 30)).pods
+    monkeypatch.setattr("moorage.scheduler.table._CACHED_CELLS", 3000)
+    assert moorage.plan(build(name, 30)).pods == roomy
+
+
+def test_tenants_that_shun_all_others_each_keep_their_node():
+    others = {"labelSelector": {"matchExpressions": [{"key": "app", "operator": "Exists"}]}, "topologyKey": HOST}
+    alone = {"podAntiAffinity": {REQUIRED: [others | {"mismatchLabelKeys": ["app"]}]}}
+    tenants = [pod(f"t{i}", app=f"t{i}", affinity=alone, nodeName=f"n{i}") for i in range(12)]
+    objects = [[node(f"n{i}") for i in range(12)], tenants, pod("own", app="t7"), pod("stranger", app="other")]
+    result = moorage.plan(objects)
+    assert result.pod("own").node == "n7"
+    assert "12 node(s) didn't satisfy existing pods anti-affinity rules" in result.pod("stranger").message
+    told = str(moorage.why(objects, "pod/stranger").to_dict())
+    assert all(f"the anti-affinity of default/t{i} keeps" in told for i in range(12))

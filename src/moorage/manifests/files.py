@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import accumulate
 from json import JSONDecodeError, JSONDecoder, detect_encoding
 from typing import Any, TypeAlias
 
@@ -26,6 +27,7 @@ _SLIPS = {
 }
 _SPACE = re.compile(r"\s*")
 _LONGEST_FRAGMENT = 20_000  # lines
+_BLOCK = 2**15
 
 
 class _List(Struct, rename="camel"):
@@ -51,7 +53,7 @@ class File:
         except UnicodeError:
             raise _not_text() from None
         self._starts: list[tuple[int, int] | bytes | Raw | None] = []  # a line and column, or text to look for
-        self._last = 0, 0, 0  # an object's index, offset and line
+        self._block_lines = [0]  # the line on which each block of bytes starts
 
     def items(self, progress: Callable[[int], None] | None = None) -> list[Item]:
         """Raises Unreadable."""
@@ -127,6 +129,17 @@ class File:
     def _lines(self) -> list[bytes]:
         return self._data.splitlines()
 
+    @cached_property
+    def _earliest(self) -> list[int]:
+        """No JSON item starts before the sum of the lengths of those before it."""
+        return [0, *accumulate(len(start or ()) for start in self._starts)]
+
+    def _line_at(self, offset: int) -> int:
+        count, known, block = self._data.count, self._block_lines, offset // _BLOCK
+        while len(known) <= block:
+            known.append(known[-1] + count(b"\n", (len(known) - 1) * _BLOCK, len(known) * _BLOCK))
+        return known[block] + count(b"\n", block * _BLOCK, offset)
+
     def line(self, index: int, path: str) -> int | None:
         from moorage.manifests.yaml_text import line_of
 
@@ -138,11 +151,7 @@ class File:
             text = b"\n".join(self._lines[line : line + _LONGEST_FRAGMENT]).decode()
             text = " " * column + text[column:]
         else:
-            # Questions mostly come in the order of the file, so the search goes on from the last answer.
-            _, offset, line = self._last if self._last[0] <= index else (0, 0, 0)
-            found = self._data.find(start, offset)
-            line += self._data.count(b"\n", offset, found)
-            self._last = index, found, line
+            line = self._line_at(self._data.find(start, self._earliest[index]))
             text = bytes(start).decode(errors="replace").replace("\t", " ")
         return line + 1 + (line_of(text, path) if path else 0)
 

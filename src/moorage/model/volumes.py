@@ -30,6 +30,12 @@ MIGRATED = {
     "gcePersistentDisk": ("pdName", "kubernetes.io/gce-pd", "pd.csi.storage.gke.io"),
     "portworxVolume": ("volumeID", "kubernetes.io/portworx-volume", "pxd.portworx.com"),
 }
+_UNSHAREABLE = {
+    "awsElasticBlockStore": ("volumeID",),
+    "gcePersistentDisk": ("pdName",),
+    "iscsi": ("iqn",),
+    "rbd": ("pool", "image"),
+}
 _DRIVER_ZONES = {
     "ebs.csi.aws.com": "topology.ebs.csi.aws.com/zone",
     "cinder.csi.openstack.org": "topology.cinder.csi.openstack.org/zone",
@@ -111,6 +117,13 @@ def disk_of(source: RawObject) -> Disk | None:
         return Disk(driver, (source[field].get(identifier) or "").rpartition("/")[2], plugin)
     csi = source.get("csi")
     return Disk(csi["driver"], csi["volumeHandle"]) if csi and csi.get("volumeHandle") and csi.get("driver") else None
+
+
+def unshareable_in(volume: RawObject) -> tuple[str, ...] | None:
+    """What names a pod's in-line disk, if it is of a type that two pods of a node may not both write."""
+    for field in _UNSHAREABLE.keys() & volume.keys():
+        return field, *(volume[field].get(name) for name in _UNSHAREABLE[field])
+    return None
 
 
 def has_migrated(csi_node: Object, plugin: str) -> bool:

@@ -46,6 +46,12 @@ def _filled(length: int, value: float) -> Any:
     return np.full(length, value)
 
 
+def row_sums(matrix: Numbers | Mask) -> Numbers:
+    """Several times as fast as `sum` along short rows."""
+    sums: Numbers = matrix.astype(float, copy=False).dot(_filled(matrix.shape[1], 1.0))
+    return sums
+
+
 _CONSTANTS = 2.0, -0.5, -25.0, -50.0, math.nextafter(100, 0), math.nextafter(100, 200)
 ONE_ROW = Arithmetic(math.floor, math.ceil, abs, min, math.sqrt, lambda table, index: table[int(index)], *_CONSTANTS)
 ALL_ROWS = Arithmetic(

@@ -7,7 +7,7 @@ matches, and a new tally reads only the cohorts that it may match.
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -124,8 +124,9 @@ class Tally:
         if len(self.held) > _FEW_DOMAINS:
             sums += self.counts * weight
         else:
+            cells = cast("memoryview[float]", sums.data)
             for code, count in self.held.items():
-                sums[code] += count * weight
+                cells[code] += count * weight
 
     def bump(self, row: int, amount: int) -> None:
         if code := self.domains.cells[row]:

@@ -1,7 +1,8 @@
 """Make room for a pod by removing pods of lower priority.
 
-All candidate nodes are tried together. Each loses every pod that could be a victim; then, seat by seat, each gets one
-back if the pod still fits. If no pod can affect another node, only rows that changed since the last like pod are tried.
+Candidate nodes are tried in batches. Each loses every pod that could be a victim; then, seat by seat, each gets one
+back if the pod still fits. Until a node is tried, the least that it could cost stands in for its cost, so most never
+are. If no pod can affect another node, what is known serves the next like pod, but for rows that have changed.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
@@ -13,7 +14,7 @@ from moorage.model.decisions import PREEMPTION_REASON
 from moorage.model.objects import Labels, Object
 from moorage.model.pod import Pod
 from moorage.model.selectors import SelectorIndex, label_selector
-from moorage.scheduler.arrays import Mask, Numbers, Rows
+from moorage.scheduler.arrays import Mask, Numbers, Rows, row_sums
 from moorage.scheduler.attempt import Attempt, Sifted, no_nodes, passing
 from moorage.scheduler.plugin import Context
 from moorage.scheduler.roster import Roster
@@ -23,7 +24,9 @@ from moorage.store import Store
 NOT_HELPFUL = "Preemption is not helpful for scheduling"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
 _CRITERIA = 5
+_PRIORITY_OFFSET = 2**31  # upstream adds it to each victim's, so that no victim lowers the sum
 _MOST_MEMOS = 16
+_BATCH = 128  # fewer nodes are hardly quicker to try
 
 
 class Budget(Struct, eq=False):
@@ -83,7 +86,8 @@ class Outcome(Struct):
 class _Memo:
     def __init__(self, size: int) -> None:
         self.clock = -1
-        self.tried = np.zeros(size, dtype=bool)
+        self.known = np.zeros(size, dtype=bool)
+        self.tried = np.zeros(size, dtype=bool)  # the other known rows have a bound for their cost
         self.costs = np.full((_CRITERIA, size), np.inf)  # the lower the better, in order; infinite where it fails
         self.victims = np.zeros((size, 0), dtype=bool)
 
@@ -93,7 +97,9 @@ class Preemption:
         self._context, self._table = context, context.table
         self._roster = Roster(self._table, lambda row: self._table.pods[row].values())
         self._memos: dict[Hashable, _Memo] = {}
-        self._points: tuple[Budgets | None, dict[int, tuple[list[Pod], list[float]]]] = None, {}
+        self._points: Numbers = np.zeros((0, 0))  # each seat's breaking point
+        self._pointed: Mask = np.zeros(0, dtype=bool)  # the rows for which that is up to date
+        self._points_as_of: tuple[Budgets | None, int] = None, -1
 
     def refusal(self, pod: Pod, nominated: str, resolvable: Mask | None) -> str:
         """Why the pod may not preempt now, if so."""
@@ -115,10 +121,7 @@ class Preemption:
             roster = self._roster.refresh()
             candidates = resolvable & (roster.lowest < priority)
             memo = self._memo(attempt)
-            stale = candidates & ~memo.tried
-            if np.count_nonzero(stale):
-                self._try(attempt, np.flatnonzero(stale), memo)
-            if (row := _cheapest(memo.costs, candidates)) is not None:
+            if (row := self._search(attempt, candidates, memo)) is not None:
                 victims = [pod for pod, taken in zip(roster.pods[row], memo.victims[row], strict=False) if taken]
                 return Outcome(node=table.names[row], victims=tuple(table.placed[pod.key] for pod in victims))
             rows = np.flatnonzero(candidates)
@@ -137,11 +140,51 @@ class Preemption:
         if memo is None or touched is None:
             memo = _Memo(len(table))
         else:
-            memo.tried[touched] = False
+            memo.known[touched] = False
         if len(self._memos) >= _MOST_MEMOS:
             del self._memos[next(iter(self._memos))]
         self._memos[key], memo.clock = memo, table.clock
         return memo
+
+    def _search(self, attempt: Attempt, candidates: Mask, memo: _Memo) -> int | None:
+        stale = np.flatnonzero(candidates > memo.known)
+        if len(stale) > _BATCH:
+            memo.tried &= memo.known
+            np.copyto(memo.costs, self._bounds(attempt), where=~memo.tried)
+        elif len(stale):
+            self._try(attempt, stale, memo)
+        memo.known[stale] = True
+        row = _cheapest(memo.costs, candidates)
+        if row is not None and not memo.tried[row]:
+            rows = np.flatnonzero((candidates > memo.tried) & (memo.costs[0] < np.inf))
+            self._try(attempt, _foremost(memo.costs, rows), memo)
+            # Then all that might still beat the best so far.
+            best, rows = _cheapest(memo.costs, candidates & memo.tried), rows[~memo.tried.take(rows)]
+            if len(rivals := rows if best is None else _ahead_of(memo.costs, rows, best)):
+                self._try(attempt, rivals, memo)
+            row = _cheapest(memo.costs, candidates)
+        return row
+
+    def _bounds(self, attempt: Attempt) -> Numbers:
+        """Each node's costs if only room were lacking, and all victims were as large as the largest that may be one."""
+        roster, fit = self._roster, attempt.ranking.fit
+        shortfalls = fit.shortfalls(attempt.view()) if fit else ()
+        needs = [(short, *roster.reserves(resource, weigh)) for resource, weigh, short in shortfalls]
+        first = self._table.used("pods").astype(np.intp) - 1  # the most important victim sits no later than this
+        for short, sums, _ in needs:
+            first = np.minimum(first, row_sums(sums >= short[:, None]).astype(np.intp) - 1)
+        cells, number = np.arange(len(first)) * roster.kins.shape[1] + first, np.ones(len(first))
+        for short, _, largest in needs:
+            number = np.maximum(number, np.ceil(short / np.maximum(largest.take(cells), 1)))
+        highest, lowest = roster.priorities.take(cells), roster.lowest
+        hopeless = (first < 0) | (highest >= attempt.pod.shape.priority)
+        return np.array([
+            np.where(hopeless, np.inf, 0),
+            highest,
+            highest - lowest + (lowest + _PRIORITY_OFFSET) * number,
+            number,
+            -roster.starts.take(cells),
+        ])  # fmt: skip
 
     def _try(self, attempt: Attempt, rows: Rows, memo: _Memo) -> None:
         roster, priority = self._roster, attempt.pod.shape.priority
@@ -151,18 +194,18 @@ class Preemption:
         movable = [rule for rule in filters if not rule.static]
         victims = seats.chosen
         victims &= works[:, None]
-        breaking = victims & self._breaking(rows, works, priority)
+        breaking = victims & self._breaking(rows, priority)
         for turn in (breaking.copy(), victims & ~breaking):
             for seat in np.flatnonzero(turn.any(axis=0)).tolist():
                 spared = turn[:, seat]
                 seats.toggle(seat, spared, False)
                 seats.toggle(seat, spared & ~passing(movable, view, spared), True)
         first, slots = victims.argmax(axis=1), np.arange(len(rows))
-        number = victims.sum(axis=1)
+        number = row_sums(victims)
         costs = np.array([
-            (victims & breaking).sum(axis=1),
+            row_sums(victims & breaking),
             seats.priorities[slots, first],
-            np.where(victims, seats.priorities + 2**31, 0).sum(axis=1),
+            row_sums(np.where(victims, seats.priorities + _PRIORITY_OFFSET, 0)),
             number,
             -roster.starts[rows, first],
         ])  # fmt: skip
@@ -172,29 +215,40 @@ class Preemption:
         memo.costs[:, rows], memo.tried[rows] = costs, True
         memo.victims[rows, : victims.shape[1]] = victims
 
-    def _breaking(self, rows: Rows, works: Mask, priority: int) -> Mask | bool:
+    def _breaking(self, rows: Rows, priority: int) -> Mask | bool:
         """Which victims would take a budget below zero."""
-        budgets, roster = budgets_of(self._context.store), self._roster
+        budgets, roster, table = budgets_of(self._context.store), self._roster, self._table
         if not budgets:
             return False
-        if self._points[0] is not budgets:
-            self._points = budgets, {}
-        known = self._points[1]
-        points: Numbers = np.full((len(rows), roster.kins.shape[1]), np.inf)
-        for slot in np.flatnonzero(works).tolist():
-            row = int(rows[slot])
-            pods = roster.pods[row]
-            if row not in known or known[row][0] is not pods:
-                known[row] = pods, _breaking_points(pods, budgets)
-            points[slot, : len(pods)] = known[row][1]
-        return points < priority
+        touched = table.touched_since(self._points_as_of[1])
+        if touched is None or self._points_as_of[0] is not budgets or self._points.shape != roster.kins.shape:
+            self._points, self._pointed = np.zeros(roster.kins.shape), np.zeros(len(table), dtype=bool)
+        else:
+            self._pointed[touched] = False
+        self._points_as_of = budgets, table.clock
+        for row in rows[~self._pointed.take(rows)].tolist():
+            self._points[row, : len(roster.pods[row])] = _breaking_points(roster.pods[row], budgets)
+        self._pointed[rows] = True
+        return self._points.take(rows, axis=0) < priority
+
+
+def _foremost(costs: Numbers, rows: Rows) -> Rows:
+    return rows[np.lexsort(costs[::-1].take(rows, axis=1))[:_BATCH]]
+
+
+def _ahead_of(costs: Numbers, rows: Rows, best: int) -> Rows:
+    ahead = rows < best
+    for cost in costs[::-1]:
+        theirs = cost.take(rows)
+        ahead = (theirs < cost[best]) | (ahead & (theirs == cost[best]))
+    return rows[ahead]
 
 
 def _cheapest(costs: Numbers, candidates: Mask) -> int | None:
-    best = candidates & (costs[0] < np.inf)
-    if not np.count_nonzero(best):
+    rows = np.flatnonzero(candidates & (costs[0] < np.inf))
+    if not len(rows):
         return None
     for cost in costs:
-        masked = np.where(best, cost, np.inf)
-        best = masked == masked[masked.argmin()]
-    return int(best.argmax())
+        theirs = cost.take(rows)
+        rows = rows[theirs == theirs[theirs.argmin()]]
+    return int(rows[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 
 from moorage.model.pod import Pod
-from moorage.scheduler.arrays import Numbers, Rows
+from moorage.scheduler.arrays import Mask, Numbers, Rows
 from moorage.scheduler.table import NodeTable
 
 _NOT_STARTED = float("inf")
@@ -39,6 +39,7 @@ class Roster:
         self._kin_of: dict[Hashable, int] = {}  # pods of one kin weigh the same in every filter
         self._samples: list[Pod] = []
         self._weights: dict[Hashable, Numbers] = {}
+        self._reserves: dict[Hashable, tuple[Mask, Numbers, Numbers]] = {}  # first, which rows have changed since
 
     def refresh(self) -> "Roster":
         table = self._table
@@ -61,6 +62,8 @@ class Roster:
             self.kins, self.starts = np.pad(self.kins, padding), np.pad(self.starts, padding)
             self.priorities = np.pad(self.priorities, padding, constant_values=np.nan)
         self.lowest[rows] = [pods[-1].shape.priority if pods else np.inf for pods in seated]
+        for stale, _, _ in self._reserves.values():
+            stale[rows] = True
         width, empty = self.kins.shape[1], (0, np.nan, 0)
         cells: list[float] = []
         for pods in seated:
@@ -77,6 +80,24 @@ class Roster:
             self._samples.append(pod)
             kin = self._kin_of[key] = len(self._samples)
         return kin
+
+    def reserves(self, key: Hashable, weigh: Callable[[Pod], float]) -> tuple[Numbers, Numbers]:
+        """For each seat: the weight from there on, and that of the heaviest pod whose priority is no higher."""
+        if key not in self._reserves or self._reserves[key][1].shape != self.kins.shape:
+            self._reserves[key] = (
+                np.ones(len(self.pods), dtype=bool),
+                np.zeros(self.kins.shape),
+                np.zeros(self.kins.shape),
+            )
+        stale, sums, largest = self._reserves[key]
+        if len(rows := np.flatnonzero(stale)):
+            backwards, priorities = self.weights(key, weigh).take(self.kins[rows, ::-1]), self.priorities[rows]
+            sums[rows, ::-1] = backwards.cumsum(axis=1)
+            steps = np.diff(priorities, axis=1, prepend=np.inf) < 0
+            peers = np.maximum.accumulate(steps * np.arange(steps.shape[1]), axis=1)  # the first seat of each priority
+            largest[rows] = np.take_along_axis(np.maximum.accumulate(backwards, axis=1)[:, ::-1], peers, axis=1)
+            stale[rows] = False
+        return sums, largest
 
     def weights(self, key: Hashable, weigh: Callable[[Pod], float]) -> Numbers:
         """By kin."""

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from moorage.model.pod import Pod
-from moorage.scheduler.arrays import Column, Mask, Numbers, Rows
+from moorage.scheduler.arrays import Column, Mask, Numbers, Rows, row_sums
 from moorage.scheduler.roster import Roster
 from moorage.scheduler.table import NodeTable
 
@@ -20,21 +20,23 @@ class Seats:
 
     def __init__(self, roster: Roster, rows: Rows | None, chosen: Callable[[Numbers], Mask]) -> None:
         self.roster = roster
-        self.kins = roster.kins if rows is None else roster.kins[rows]
-        self.priorities = roster.priorities if rows is None else roster.priorities[rows]
+        self.kins = roster.kins if rows is None else roster.kins.take(rows, axis=0)
+        self.priorities = roster.priorities if rows is None else roster.priorities.take(rows, axis=0)
         self.chosen = chosen(self.priorities)
         self._sums: dict[Hashable, tuple[Numbers, Numbers]] = {}
 
     def total(self, key: Hashable, weigh: Callable[[Pod], float]) -> Numbers:
         if key not in self._sums:
             weights = self.roster.weights(key, weigh).take(self.kins)
-            self._sums[key] = weights, np.einsum("ij,ij->i", weights, self.chosen)
+            self._sums[key] = weights, row_sums(weights * self.chosen)
         return self._sums[key][1]
 
     def toggle(self, seat: int, where: Mask, chosen: bool) -> None:
-        self.chosen[where, seat] = chosen
+        """`where` are the slots whose seat changes sides."""
+        column = self.chosen[:, seat]
+        column ^= where
         for weights, sums in self._sums.values():
-            (np.add if chosen else np.subtract)(sums, weights[:, seat], out=sums, where=where)
+            (np.add if chosen else np.subtract)(sums, weights[:, seat] * where, out=sums)
 
 
 class View:

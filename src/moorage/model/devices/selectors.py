@@ -52,6 +52,13 @@ def _typed(raw: RawObject | None) -> tuple[str, Any]:
     return kind, tuple(value) if isinstance(value, list) else value
 
 
+@lru_cache(maxsize=256)
+def fields_of(devices: tuple[Device, ...]) -> frozenset[str]:
+    """As a lens names them."""
+    names = {name for device in devices for name in (*device.attributes, *[one.name for one in device.capacities])}
+    return frozenset(name.rpartition("/")[2] for name in names)
+
+
 def described(device: Device, lens: Lens) -> Description:
     def seen(name: str) -> str:
         visible = lens is None or name.rpartition("/")[2] in lens

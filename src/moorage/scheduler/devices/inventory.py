@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from moorage.model.devices import CLAIM, CLASS, RULE, SLICE
 from moorage.model.devices.claims import Holding, claim_of
 from moorage.model.devices.classes import DeviceClass, by_resource, class_of
-from moorage.model.devices.selectors import Lens
+from moorage.model.devices.selectors import Lens, fields_of
 from moorage.model.devices.slices import PoolId, Reach, Slice, slice_of
 from moorage.model.devices.taints import Rulebook, rule_of, rules_apply
 from moorage.model.objects import Key, Object
@@ -31,6 +31,7 @@ class Inventory:
         self._counted: dict[Key, list[Holding]] = {}
         self._states: dict[Part, State] = {}
         self._situations: dict[Lens, Situations] = {}
+        self._fields: set[str] = set()  # the unqualified names of all attributes and capacities
         self._epoch = -1
         self._seated: object = None  # the names and labels that `parts` was made for
         context.ledger.follow(CLASS, self._class_changed)
@@ -58,6 +59,7 @@ class Inventory:
         """The rows' devices as they are now, to someone who reads only these attributes."""
         if self._epoch != self._table.epoch:
             self._seat()
+        lens = lens and lens & self._fields  # an expression's other words would make a new lens of each
         found = self._situations.get(lens)
         if found is None or found.littered:
             if len(self._situations) >= _MOST_LENSES:
@@ -89,6 +91,7 @@ class Inventory:
         if new is not None:
             added = new.view(slice_of)
             self._pools.pop(added.pool, None)
+            self._fields |= fields_of(added.devices)
             self._slices.setdefault(added.pool, {})[new.name] = added
 
     def _claim_changed(self, old: Object | None, new: Object | None) -> None:

@@ -29,10 +29,13 @@ def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
     )
 
 
-def seen(view: View, tally: Tally) -> Numbers:
-    domains = tally.domains
-    counts = domains.by_row(tally.counts) if view.rows is None else tally.counts.take(view.pick(domains.codes))
-    return counts + shift(view, tally) if view.hypothetical else counts
+def seen(view: View, tally: Tally, *more: Tally) -> Numbers:
+    """The count in each node's domain. Several tallies must have the same domains, and are summed."""
+    domains, sums = tally.domains, tally.counts.copy() if more else tally.counts
+    for other in more:
+        other.add_to(sums, 1)
+    counts = domains.by_row(sums) if view.rows is None else sums.take(view.pick(domains.codes))
+    return sum((shift(view, one) for one in (tally, *more)), counts) if view.hypothetical else counts
 
 
 def are_empty(tallies: Iterable[Tally]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 from msgspec import Struct
 
-from moorage.model.objects import Labels, RawObject
+from moorage.model.objects import Key, Labels, RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm
 from moorage.scheduler.arrays import Mask, Numbers
@@ -15,6 +15,9 @@ from moorage.scheduler.plugins.neighbours import are_empty, by_label, counted_po
 from moorage.scheduler.view import View
 from moorage.store import BY_LABEL, Store, World
 from moorage.store.world import NAMESPACE_LABEL
+
+_BARRED = "node(s) didn't satisfy existing pods anti-affinity rules"
+_FEW_TERMS = 8
 
 
 class _Namespaces(dict[str, Labels]):
@@ -89,7 +92,11 @@ class _PodAffinity(Rule):
         self._may_be_first = bool(wanted) and bool(company.weigh(me))
         shunned = [term for term in me.terms if term.weight is None and term.repels]
         self._apart = {term: self._tally(_Matching((term,), namespaces), term) for term in shunned}
-        self._barred = {t: self._tally(_Holding(t), t) for t in theirs if t.weight is None and t.repels}
+        barring = {t: self._tally(_Holding(t), t) for t in theirs if t.weight is None and t.repels}
+        # Where each tenant shuns all others, their terms are asked together, by topology.
+        self._barred: dict[Hashable, dict[PodTerm, Tally]] = {}
+        for term, tally in barring.items():
+            self._barred.setdefault(term.topology_key if len(barring) > _FEW_TERMS else term, {})[term] = tally
 
         self._weighted = [
             (_signed(term, 0), self._tally(_Matching((term,), namespaces), term)) for term in me.terms if term.weight
@@ -98,7 +105,7 @@ class _PodAffinity(Rule):
             weights = ((_signed(term, hard_weight), term) for term in theirs)
             self._weighted += [(weight, self._tally(_Holding(term), term)) for weight, term in weights if weight]
 
-        counting = [*self._apart.values(), *self._barred.values()]
+        counting = [*self._apart.values(), *barring.values()]
         self._tallies = counting + [tally for _, tally in self._weighted]
         self.filters, self.scores = bool(wanted or counting), bool(self._weighted)
         self.helped_by_pods = bool(wanted)
@@ -122,23 +129,28 @@ class _PodAffinity(Rule):
         for term, tally in self._apart.items():
             if tally.held or view.hypothetical:
                 yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, tally) > 0, True, term)
-        for term, tally in self._barred.items():
-            if tally.held or view.hypothetical:
-                yield Refused(_BARRED, seen(view, tally) > 0, True, term)
+        for tallies in self._barred.values():
+            if view.hypothetical or not are_empty(tallies.values()):
+                yield Refused(_BARRED, seen(view, *tallies.values()) > 0, True, tallies)
 
     def explain(self, refused: Refused, row: int) -> Detail:
+        if refused.event == _BARRED:
+            return self._explain_bar(refused.subject, row)
         term: PodTerm = refused.subject
         key, wanted = term.topology_key, str(term.selector) or "any labels"
         if not term.repels:
             if key not in self._table.nodes[row].labels:
                 return Detail(f"pod affinity needs the node label {key}")
             return Detail(f"pod affinity needs a pod with {wanted} in the same {key}")
-        barred = refused.event == _BARRED
-        holders = counted_pods(self._table, (self._barred if barred else self._apart)[term], row)
-        who = listed(holders) or "a nominated pod"
-        if barred:
-            return Detail(f"the anti-affinity of {who} keeps pods with {wanted} out of its {key}", holders)
-        return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {who}", holders)
+        holders = counted_pods(self._table, self._apart[term], row)
+        return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {_who(holders)}", holders)
+
+    def _explain_bar(self, tallies: dict[PodTerm, Tally], row: int) -> Detail:
+        coming = {term for pod in self._table.nominees.get(row, {}).values() for term in cohort_of(pod).terms}
+        term = max(tallies, key=lambda term: (tallies[term].domains.cells[row] in tallies[term].held, term in coming))
+        holders, wanted = counted_pods(self._table, tallies[term], row), str(term.selector) or "any labels"
+        text = f"the anti-affinity of {_who(holders)} keeps pods with {wanted} out of its {term.topology_key}"
+        return Detail(text, holders, term)
 
     def score(self, feasible: Feasible) -> Numbers | float:
         by_domains: dict[Domains, Numbers] = {}
@@ -160,7 +172,8 @@ class _PodAffinity(Rule):
         return np.floor(raw, out=raw)
 
 
-_BARRED = "node(s) didn't satisfy existing pods anti-affinity rules"
+def _who(holders: tuple[Key, ...]) -> str:
+    return listed(holders) or "a nominated pod"
 
 
 def _signed(term: PodTerm, hard_weight: int) -> int:

@@ -57,6 +57,16 @@ class Fit(Rule):
             else:
                 yield Refused(f"Insufficient {resource}", overflows(used + request, limit), limit >= request, resource)
 
+    def shortfalls(self, view: View) -> Iterable[tuple[str, Callable[[Pod], float], Numbers]]:
+        """Each resource that some node lacks, how much of it a pod holds, and how much each node lacks."""
+        for resource, request in self.requests.items():
+            weigh = _WEIGHTS[resource]
+            short = (
+                view.adjusted(self._table.used(resource), resource, weigh) + request - view.pick(self.limits[resource])
+            )
+            if short.max() > 0:
+                yield resource, weigh, short
+
     def explain(self, refused: Refused, row: int) -> Detail:
         resource, table = refused.subject, self._table
         request, limit, weigh = self.requests[resource], self.limits[resource][row], _WEIGHTS[resource]

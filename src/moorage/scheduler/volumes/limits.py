@@ -28,6 +28,10 @@ def _limits(context: Context, driver: str) -> Numbers:
     return table.cached((_limits, driver, store.last_change("CSINode")), build)
 
 
+def _volume_count(pod: Pod) -> int:
+    return len(pod.shape.volumes)
+
+
 class _Limits(Rule):
     def __init__(self, context: Context, disks: set[Disk]) -> None:
         self._context, self._table, self._mounts = context, context.table, context.shared(Mounts).refresh()
@@ -63,7 +67,8 @@ class _Limits(Rule):
             if not isinstance(added, int):
                 over &= added > 0
             if view.hypothetical:
-                unsure = among & view.differing() & (over if view.nominees is None else limits < np.inf)
+                coming = 0 if view.nominees is None else view.nominees.total(_volume_count, _volume_count)
+                unsure = among & view.differing() & (held + coming + len(disks) > limits)
                 for slot in np.flatnonzero(unsure).tolist():
                     row = view.row(slot)
                     mounted = self._mounts.mounted(view.pods(slot), row)

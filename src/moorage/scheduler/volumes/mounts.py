@@ -1,6 +1,6 @@
 """Which nodes' pods mount which claims and disks, kept up to date row by row."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from moorage.model.volumes import (
     claims_of,
     disk_of,
     has_migrated,
+    unshareable_in,
     volume_of,
 )
 from moorage.scheduler.arrays import Mask, Numbers
@@ -37,11 +38,10 @@ def needed_claim(context: Context, key: Key) -> Object:
 class Mounts:
     def __init__(self, context: Context) -> None:
         self._context, self._table = context, context.table
-        self.users: dict[Key, dict[int, list[Pod]]] = {}  # claim -> row -> pods
-        self.inline: dict[int, None] = {}  # the rows with pods that name a disk directly
+        self.users: dict[Hashable, dict[int, list[Pod]]] = {}  # a claim or an unshareable disk -> row -> pods
         self.holders: dict[Disk, dict[int, None]] = {}
         self.counts: dict[str, Numbers] = {}  # of each driver's disks
-        self._rows: dict[int, tuple[list[Key], set[Disk]]] = {}
+        self._rows: dict[int, tuple[list[Hashable], set[Disk]]] = {}
         self._stale: set[int] = set()
         self._clock = -1
         self._stamp: object = None
@@ -65,7 +65,7 @@ class Mounts:
         touched = table.touched_since(self._clock)
         stamp = len(table), self._context.store.last_change(CLASS, "CSINode")
         if touched is None or stamp != self._stamp:
-            self.users, self.inline, self.holders, self.counts, self._rows = {}, {}, {}, {}, {}
+            self.users, self.holders, self.counts, self._rows = {}, {}, {}, {}
             touched = list(range(len(table)))
         for row in self._stale.union(touched):
             self._recount(row)
@@ -80,13 +80,12 @@ class Mounts:
             if row in self.holders.get(disk, ()):
                 _withdraw(self.holders, disk, row)
             self.counts[disk.driver][row] -= 1
-        self.inline.pop(row, None)
         pods = [pod for pod in self._table.pods[row].values() if pod.shape.volumes]
         claims = []
         for pod in pods:
-            keys = [key for key, _ in claims_of(pod)]
+            keys: list[Hashable] = [key for key, _ in claims_of(pod)]
             if len(keys) < len(pod.shape.volumes):
-                self.inline[row] = None
+                keys += filter(None, map(unshareable_in, pod.shape.volumes))
             for key in keys:
                 self.users.setdefault(key, {}).setdefault(row, []).append(pod)
             claims += keys

@@ -6,31 +6,35 @@ import numpy as np
 
 from moorage.model.objects import Key, RawObject
 from moorage.model.pod import Pod
-from moorage.model.volumes import claim_of, claims_of
+from moorage.model.volumes import claim_of, claims_of, unshareable_in
 from moorage.scheduler.arrays import Mask
 from moorage.scheduler.plugin import Context, Detail, Plugin, Refused, Rule
 from moorage.scheduler.plugins.neighbours import listed
 from moorage.scheduler.view import View
 from moorage.scheduler.volumes.mounts import Mounts, needed_claim
 
-_IDENTIFIERS = {
-    "awsElasticBlockStore": ("volumeID",),
-    "gcePersistentDisk": ("pdName",),
-    "iscsi": ("iqn",),
-    "rbd": ("pool", "image"),
-}
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
 
 
 def _clash(ours: RawObject, theirs: RawObject) -> bool:
-    for field in _IDENTIFIERS.keys() & ours.keys() & theirs.keys():
-        one, other = ours[field], theirs[field]
-        shared = one.get("readOnly") and other.get("readOnly") and field != "awsElasticBlockStore"
-        reachable = field != "rbd" or not set(one.get("monitors") or ()).isdisjoint(other.get("monitors") or ())
-        return all(one.get(name) == other.get(name) for name in _IDENTIFIERS[field]) and reachable and not shared
-    return False
+    name = unshareable_in(ours)
+    if name is None or name != unshareable_in(theirs):
+        return False
+    field = name[0]
+    one, other = ours[field], theirs[field]
+    shared = one.get("readOnly") and other.get("readOnly") and field != "awsElasticBlockStore"
+    reachable = field != "rbd" or not set(one.get("monitors") or ()).isdisjoint(other.get("monitors") or ())
+    return reachable and not shared
+
+
+def _slots(view: View, rows: list[int], among: Mask) -> list[int]:
+    """Those of these rows, and of the rows that have nominees."""
+    wanted = np.zeros(len(view.table), dtype=bool)
+    wanted[[*rows, *view.table.nominees]] = True
+    slots: list[int] = np.flatnonzero(among & view.pick(wanted)).tolist()
+    return slots
 
 
 class _Restrictions(Rule):
@@ -46,19 +50,19 @@ class _Restrictions(Rule):
 
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         table = self._table
-        rows = view.pick(np.arange(len(table)))
         if self._disks:
             clashing = np.zeros(len(view), dtype=bool)
-            for slot in np.flatnonzero(among & np.isin(rows, [*self._mounts.inline, *table.nominees])).tolist():
+            homes = [row for disk in self._disks for row in self._mounts.users.get(unshareable_in(disk), ())]
+            for slot in _slots(view, homes, among):
                 clashing[slot] = bool(self._rivals(view.pods(slot)))
             yield Refused("node(s) had no available disk", clashing, True)
         users = self._users()
         if users or (self._exclusive and view.nominees is not None):
             taken = np.full(len(view), bool(users))
             homes = [table.row_of[pod.node] for pod in users]
-            for slot in np.flatnonzero(np.isin(rows, [*homes, *table.nominees])).tolist() if view.hypothetical else ():
+            for slot in _slots(view, homes, among) if view.hypothetical else ():
                 here = any(key in self._exclusive for pod in view.pods(slot) for key, _ in claims_of(pod))
-                taken[slot] = here or any(home != rows[slot] for home in homes)
+                taken[slot] = here or any(home != view.row(slot) for home in homes)
             yield Refused(_IN_USE, taken, True)
 
     def explain(self, refused: Refused, row: int) -> Detail:
@@ -75,5 +79,5 @@ class VolumeRestrictions(Plugin):
     def prepare(self, pod: Pod) -> Rule | None:
         claims = [needed_claim(self.context, key) for key, ephemeral in claims_of(pod) if not ephemeral]
         exclusive = [claim.key for claim in claims if "ReadWriteOncePod" in claim.view(claim_of).traits.modes]
-        disks = [volume for volume in pod.shape.volumes if not _IDENTIFIERS.keys().isdisjoint(volume)]
+        disks = [volume for volume in pod.shape.volumes if unshareable_in(volume)]
         return _Restrictions(self.context, disks, exclusive) if disks or exclusive else None
