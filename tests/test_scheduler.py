@@ -100,6 +100,7 @@ def test_a_byte_either_side_of_a_whole_percentage_scores_as_integers_do(strategy
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.filterwarnings("error")
 def test_preemption_chooses_as_if_it_had_tried_every_node(seed, monkeypatch):
     rng = random.Random(seed)
     objects = [[priority_class(f"c{n}", n * 10 - 10) for n in range(4)], budget("app-0", maxUnavailable=seed % 3)]

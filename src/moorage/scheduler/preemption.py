@@ -176,7 +176,8 @@ class Preemption:
         cells, number = np.arange(len(first)) * roster.kins.shape[1] + first, np.ones(len(first))
         for short, _, largest in needs:
             number = np.maximum(number, np.ceil(short / np.maximum(largest.take(cells), 1)))
-        highest, lowest = roster.priorities.take(cells), roster.lowest
+        highest = roster.priorities.take(cells)
+        lowest = np.minimum(roster.lowest, highest)
         hopeless = (first < 0) | (highest >= attempt.pod.shape.priority)
         return np.array([
             np.where(hopeless, np.inf, 0),
