@@ -5,7 +5,7 @@ import random
 
 import pytest
 import yaml
-from builders import container, deployment, node, pod
+from builders import container, deployment, node, pod, workload
 
 import moorage
 from moorage import manifests
@@ -233,6 +233,53 @@ def test_a_damaged_dump_is_reported_too():
     stored = pod("p", "1Kb", nodeName="a")
     stored["metadata"] |= {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z"}
     assert problems([node("a"), stored])[0].field == "spec.containers[0].resources.requests[cpu]"
+
+
+def stored(obj):
+    return obj | {"metadata": obj["metadata"] | {"uid": obj["kind"], "creationTimestamp": "2026-01-01T00:00:00Z"}}
+
+
+QUESTIONS = {
+    "lint": moorage.lint,
+    "taints": moorage.taints,
+    "drain": lambda sources: moorage.Cluster(sources).drain("a"),
+    "apply": lambda sources: moorage.Cluster(sources[:1]).apply(sources[1:]),
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "spec", "field"),
+    [
+        ("lint", {"containers": [container(env=["A"])]}, "spec.containers[0].env[0]"),
+        ("taints", {"tolerations": [{"key": {"a": 1}}]}, "spec.tolerations[0].key"),
+        ("taints", {"tolerations": [None]}, "spec.tolerations[0]"),
+        ("drain", {"terminationGracePeriodSeconds": {}}, "spec.terminationGracePeriodSeconds"),
+        ("apply", {"nodeSelector": True}, "spec.nodeSelector"),
+    ],
+)
+def test_damage_that_only_a_later_question_meets_is_reported(question, spec, field):
+    damaged = stored(pod("p", nodeName="a", **spec)) | {"status": {"phase": "Running"}}
+    damaged["metadata"]["ownerReferences"] = [
+        {"apiVersion": "a.io/v1", "kind": "App", "name": "x", "uid": "x", "controller": True}
+    ] * (question == "drain")
+    with pytest.raises(moorage.InputError) as caught:
+        QUESTIONS[question]([node("a"), damaged])
+    assert caught.value.problems[0].field == field
+
+
+@pytest.mark.parametrize("value", [b"1e999", b'"\\ud800"', b'"\xff"', b"9" * 5000], ids=range(4))
+@pytest.mark.parametrize("form", [dict, stored])
+def test_a_value_that_cannot_be_decoded_is_refused_wherever_it_stands(tmp_path, form, value):
+    text = json.dumps({"kind": "List", "items": [node("a"), form(deployment("d", 1)) | {"unknown": "@"}]})
+    assert problems(saved(tmp_path, text.encode().replace(b'"@"', value)))[0].file
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet", "Job"])
+def test_too_many_pods_are_refused_before_they_are_made(kind, monkeypatch):
+    monkeypatch.setattr("moorage.engine.loop.PODS_BETWEEN_CHECKS", 10)
+    fields = {"parallelism" if kind == "Job" else "replicas": 2**31 - 1}
+    huge = workload(kind, "w", fields=fields, restartPolicy="Never" if kind == "Job" else "Always")
+    assert "more than 2,000,000 pods" in problems([node("a"), huge])[0].problem
 
 
 def test_nodes_from_a_shape():

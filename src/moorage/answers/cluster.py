@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from moorage.answers import flags
 from moorage.answers.plan import Plan, plan_of
-from moorage.answers.sources import Options, Played, play_sources, without_collector
+from moorage.answers.sources import Options, Played, play_sources, working_on
 from moorage.engine import Engine, changes
 from moorage.engine.changes.finding import find_object
 from moorage.model.kinds import named
@@ -41,7 +41,7 @@ class Cluster:
     # Changes
 
     def play(self, *wanted: changes.Change) -> Self:
-        with without_collector():
+        with working_on(self.played.objects):
             self.played.play(wanted)
         return self
 

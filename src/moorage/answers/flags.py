@@ -29,6 +29,8 @@ def applying(*sources: Any, namespace: str = "") -> Apply:
         raise InputError(Problem(subject="--apply", problem="there are no objects to apply", fix=fix))
     if problems := [_inapplicable(obj) for obj in objects if not _is_resource(obj)]:
         raise InputError(problems)
+    if problems := manifests.misfits(obj for obj in objects if obj.uid and obj.created):  # the others were checked
+        raise InputError(problems)
     source = " ".join(str(one) for one in flat if isinstance(one, str | Path))
     return Apply(tuple(filter(is_deployed, objects)), source, namespace)
 

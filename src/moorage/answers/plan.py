@@ -11,7 +11,7 @@ from moorage.answers.nodes import NodeUse, node_use
 from moorage.answers.outcomes import Outcomes, PodOutcome
 from moorage.answers.recorded import recorded_findings
 from moorage.answers.result import Finding, Result, Value
-from moorage.answers.sources import Played, Setting, play_sources, without_collector
+from moorage.answers.sources import Played, Setting, play_sources, working_on
 from moorage.answers.story import Eviction, Moment, evictions, timeline
 from moorage.answers.workloads import Workloads, spec_path, title_of, wanted_by
 from moorage.engine import Rejected
@@ -89,7 +89,7 @@ def plan(
 
 def plan_of(played: Played, details: bool = False, selector: str = "") -> Plan:
     engine = played.engine
-    with without_collector():
+    with working_on(played.objects):
         outcomes = Outcomes(engine)
         if selector:
             _narrow(outcomes, selector)

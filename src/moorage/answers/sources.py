@@ -141,37 +141,39 @@ def play_sources(sources: Any, details: bool = False, need_nodes: bool = True, *
             if need_nodes and not any(obj.kind == "Node" for obj in objects) and not _brings_nodes(options):
                 fix = "add --nodes 3x4cpu,16Gi, or a file from kubectl get nodes -o json, or --live"
                 raise InputError(Problem(problem="the sources hold no Node, so no pod has anywhere to go", fix=fix))
-            played = _loaded(objects, details, options)
+            with working_on(objects):
+                played = _loaded(objects, details, options)
+    with working_on(played.objects):
         if changes := options.get("changes"):
             played.play(changes)
         elif played.engine.world.assumptions.autoscale:
             from moorage.engine.changes import play_out
 
             play_out(played.engine)
-        return played
+    return played
 
 
 @contextmanager
-def blaming_misfits(objects: list[Object]) -> Iterator[None]:
-    """A dump is checked for values of the wrong type only once something fails."""
+def working_on(objects: Sequence[Object]) -> Iterator[None]:
+    """All work on sources goes on inside this: a dump is checked for damage only once something fails."""
     try:
-        yield
-    except (TypeError, ValueError, AttributeError, LookupError):
-        if problems := manifests.misfits(objects):
+        with without_collector():
+            yield
+    except (TypeError, ValueError, AttributeError, LookupError, RecursionError) as error:
+        if problems := manifests.misfits(objects) or (isinstance(error, KeyError) and manifests.omissions(objects)):
             raise InputError(problems) from None
         raise
 
 
 def _loaded(objects: list[Object], details: bool, options: Options) -> Played:
     version, gates = options.get("kubernetes_version"), options.get("feature_gates")
-    with blaming_misfits(objects):
-        coming = {obj.kind for change in options.get("changes") or () for obj in getattr(change, "objects", ())}
-        whole = objects + storage_stand_ins(objects)
-        engine = load(whole, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
-        _refuse_invalid(engine, objects)
-        engine.progress = options.get("progress")
-        engine.run()
-        engine.scheduler.fill()  # it decodes the last of a dump that any answer reads
+    coming = {obj.kind for change in options.get("changes") or () for obj in getattr(change, "objects", ())}
+    whole = objects + storage_stand_ins(objects)
+    engine = load(whole, version, gates, assumptions=options.get("assumptions"), details=details, coming=coming)
+    _refuse_invalid(engine, objects)
+    engine.progress = options.get("progress")
+    engine.run()
+    engine.scheduler.fill()  # it decodes the last of a dump that any answer reads
     if engine.busy:
         from moorage.engine.changes.playing import doubt_unrest
 

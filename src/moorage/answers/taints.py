@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from moorage.answers.result import Finding, Level, Result, Value
 from moorage.answers.samples import is_lasting
-from moorage.answers.sources import Options, play_sources, without_collector
+from moorage.answers.sources import Options, play_sources, working_on
 from moorage.answers.subjects import Subject, subjects_of
 from moorage.answers.words import counted
 from moorage.controllers.devices.taints import device_taints, hits
@@ -40,8 +40,9 @@ class _Tenant(Struct):
 
 
 def taints(sources: Any, **options: Unpack[Options]) -> Taints:
-    engine = play_sources(sources, **options).engine
-    with without_collector():
+    played = play_sources(sources, **options)
+    engine = played.engine
+    with working_on(played.objects):
         on_nodes, on_devices = dict[Taint, list[str]](), dict[Taint, list[str]]()
         for node in engine.store.nodes():
             for taint in node.taints:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 from moorage.answers.doubts import note_doubts
 from moorage.answers.result import Finding, Level, Result, Value
 from moorage.answers.samples import decide_alone
-from moorage.answers.sources import Options, blaming_misfits, read_sources, without_collector
+from moorage.answers.sources import Options, read_sources, without_collector, working_on
 from moorage.engine import Engine, load
 from moorage.model.decisions import CONDITION_REASONS
 from moorage.model.effects import Bind
@@ -34,7 +34,7 @@ def verify(sources: Any, **options: Unpack[Options]) -> Verify:
         raise InputError(Problem(problem=problem, fix="give verify a snapshot, a dump or --live, and no changes"))
     with without_collector():
         objects = read_sources(sources, **options)
-        with blaming_misfits(objects):
+        with working_on(objects):
             engine = load(objects, options.get("kubernetes_version"), options.get("feature_gates"))
             engine.dispatch()
             note_doubts(engine, objects)

@@ -14,16 +14,16 @@ from moorage.admission import ADMISSION_KINDS, Admitted
 from moorage.controllers import Controller, Effects, Watch, needed_for
 from moorage.engine.api import Api
 from moorage.engine.journal import USER, Rejected, Step
+from moorage.engine.limits import PODS_BETWEEN_CHECKS, check_size
 from moorage.engine.outcomes import carry_out
 from moorage.engine.timers import Task, Timers
 from moorage.model.effects import Create, Delete, Effect, Event, Evict, Update, WakeAt, Write
-from moorage.model.errors import Doubt, InputError, Problem, Refusal
+from moorage.model.errors import Doubt, Refusal
 from moorage.model.objects import Object
 from moorage.model.pod import Pod
 from moorage.scheduler import Scheduler
 from moorage.store import Change, World
 
-MOST_PODS = 2_000_000
 # A one-at-a-time rollout takes a few rounds for each pod, and may do so without the clock moving.
 _SPARE_ROUNDS, _ROUNDS_FOR_EACH_POD = 1000, 50
 
@@ -47,6 +47,7 @@ class Engine:
         self._due: dict[Task, None] = {}
         self._refused: dict[Task, None] = {}
         self._timers = Timers()
+        self._unchecked_pods = 0
 
     @property
     def now(self) -> float:
@@ -58,9 +59,11 @@ class Engine:
         self, obj: Object, actor: str = USER, prefix: str = "", cause: str = "", dry_run: bool = False
     ) -> Admitted:
         obj = self.api.identified(obj, prefix)
-        if obj.kind == "Pod" and len(self.store.pods()) >= MOST_PODS:
-            problem = f"the cluster would hold more than {MOST_PODS:,} pods"
-            raise InputError(Problem(problem=problem, fix="lower the replica counts"))
+        if obj.kind == "Pod":
+            if self._unchecked_pods >= PODS_BETWEEN_CHECKS:
+                check_size(self.store)
+                self._unchecked_pods = 0
+            self._unchecked_pods += 1
         return self._admit(self.api.create, Create, obj, actor, cause, dry_run)
 
     def update(

@@ -1,7 +1,7 @@
 """What the API server would refuse in a manifest, as problems with a file, a line, a field and a fix."""
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -49,7 +49,7 @@ class Checker:
         self._passed_with_any_digits: set[Hashable] = set()
 
     def checked(self, obj: Object) -> Object | None:
-        """The manifest, if it has the form of its kind."""
+        """The manifest, if it has the form of its kind. Raises Undecodable or RecursionError."""
         likeness = obj.api_version, obj.kind, _likeness(obj)
         outline = obj.api_version, obj.kind, likeness[2].translate(_ANY_DIGIT)
         if outline in self._passed_with_any_digits or likeness in self._passed:
@@ -72,8 +72,8 @@ class Checker:
         """Find the words for what could not be decoded."""
         try:
             raw = json.decode(data)
-        except (DecodeError, RecursionError, UnicodeError):
-            raw, errors = {}, [_TOO_DEEP if isinstance(error, RecursionError) else FieldError("", str(error))]
+        except (DecodeError, RecursionError, UnicodeError) as why:
+            raw, errors = {}, [_undecodable(why)]
         else:
             if isinstance(raw, dict):
                 raw = {"apiVersion": api_version, "kind": kind} | raw
@@ -89,6 +89,10 @@ _TOO_DEEP = FieldError("", Unreadable.too_deep().problem, "flatten it")
 _NO_OBJECT = FieldError(
     "", "this is not a Kubernetes object", "give manifests with apiVersion and kind, or kubectl get ... -o json"
 )
+
+
+def _undecodable(error: Exception) -> FieldError:
+    return _TOO_DEEP if isinstance(error, RecursionError) else FieldError("", str(error), "correct the value")
 
 
 def _form(raw: RawObject) -> list[FieldError]:
@@ -162,9 +166,43 @@ def misfits(objects: Iterable[Object]) -> list[Problem]:
     return [
         Problem.about(obj, error.message, error.fix, error.path)
         for obj in objects
-        for error in _form(obj.copy())
+        for error in _damage(obj)
         if error.reason != "UnknownField"
     ]
+
+
+def _damage(obj: Object) -> list[FieldError]:
+    try:
+        raw = obj.copy()
+    except (DecodeError, UnicodeError, RecursionError) as error:
+        return [_undecodable(error)]
+    if is_too_deep(json.encode(raw)):
+        return [_TOO_DEEP]
+    schema = type_of(obj.api_version, obj.kind)
+    errors = misfits_in(raw, schema) if schema else _form(raw)
+    if obj.kind == "ControllerRevision" and not errors:
+        errors = _misfits_of_revision(raw)
+    return errors + (list(_null_items(raw, "")) if schema and obj.uid else [])
+
+
+def _misfits_of_revision(raw: RawObject) -> list[FieldError]:
+    found = misfits_in(raw.get("data") or {}, type_named("apps.v1.DaemonSet"))
+    return [FieldError(f"data.{one.path}".rstrip("."), one.message, one.fix, one.reason) for one in found]
+
+
+def _null_items(value: Any, path: str) -> Iterator[FieldError]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _null_items(item, f"{path}.{key}".lstrip("."))
+    for index, item in enumerate(value) if isinstance(value, list) else ():
+        if item is None:
+            yield FieldError(f"{path}[{index}]", "a list's item is null", "remove it")
+        yield from _null_items(item, f"{path}[{index}]")
+
+
+def omissions(objects: Iterable[Object]) -> list[Problem]:
+    """Required fields that are missing, in objects without misfits."""
+    return [one for one in invalidities(objects, Features().with_every_gate()) if one.problem.startswith("Required")]
 
 
 def invalidities(objects: Iterable[Object], features: Features) -> list[Problem]:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from msgspec import json
+from msgspec import Raw, json
 
 from moorage.manifests.checking import Checker, invalidities
 from moorage.manifests.files import File, Item
@@ -118,32 +118,33 @@ class _Reader:
         self._add_items(items, file if name else None)
 
     def _add_items(self, items: list[Item], file: File | None) -> None:
-        check, keep, namespace, progress = self._checker.checked, self._keep, self._namespace, self._progress
+        take, namespace, progress = self._take, self._namespace, self._progress
         for index, (data, api_version, kind) in enumerate(items):
             origin = Origin(file, index) if file else None
             if progress and file and index & 4095 == 4095:
                 progress(f"reading {file.name}", index, len(items))
             try:
-                obj = parse(data, origin, api_version, kind, namespace)
+                take(parse(data, origin, api_version, kind, namespace), data)
             except (*Undecodable, RecursionError) as error:
                 self._checker.explain(bytes(data), origin, api_version, kind, error)
-            else:
-                if obj.kind == "List.":
-                    if isinstance(obj.raw.get("items"), list):
-                        self._add_file("", bytes(data))
-                    else:
-                        self._problems.append(Problem.about(obj, "a List needs items", "give a list", "items"))
-                elif obj.uid and obj.created:
-                    if not obj.name:
-                        self._problems.append(Problem.about(obj, "it has no name", _DUMP_AGAIN, "metadata.name"))
-                    elif type(obj) is Pod and not obj.shape.spec.get("containers"):
-                        self._problems.append(Problem.about(obj, "it has no containers", _DUMP_AGAIN, "spec"))
-                    else:
-                        keep(obj)
-                elif not obj.api_version.startswith(_TOOLING) and (fitting := check(obj)):
-                    keep(fitting)
             if len(self._problems) > _MOST_PROBLEMS:
                 return
+
+    def _take(self, obj: Object, data: bytes | Raw) -> None:
+        if obj.kind == "List.":
+            if isinstance(obj.raw.get("items"), list):
+                self._add_file("", bytes(data))
+            else:
+                self._problems.append(Problem.about(obj, "a List needs items", "give a list", "items"))
+        elif obj.uid and obj.created:
+            if not obj.name:
+                self._problems.append(Problem.about(obj, "it has no name", _DUMP_AGAIN, "metadata.name"))
+            elif type(obj) is Pod and not obj.shape.spec.get("containers"):
+                self._problems.append(Problem.about(obj, "it has no containers", _DUMP_AGAIN, "spec"))
+            else:
+                self._keep(obj)
+        elif not obj.api_version.startswith(_TOOLING) and (fitting := self._checker.checked(obj)):
+            self._keep(fitting)
 
     def _keep(self, obj: Object) -> None:
         first = self._objects.setdefault(obj.key if obj.name or obj.kind == CONFIGURATION else len(self._objects), obj)

@@ -35,7 +35,8 @@ class Quantity(Struct, frozen=True, gc=False):
 
     @property
     def value(self) -> int:
-        return _away_from_zero(self.nanos, _NANO)
+        """In whole units, within 64 bits."""
+        return _away_from_zero(max(min(self.nanos, _LARGEST), -_LARGEST), _NANO)
 
     def __gt__(self, other: "Quantity") -> bool:
         return self.nanos > other.nanos

@@ -12,7 +12,7 @@ from moorage.answers.capacity.offers import offer_of
 from moorage.answers.capacity.stranded import PoolUse, pool_use
 from moorage.answers.findings import findings_of
 from moorage.answers.result import Finding, Result
-from moorage.answers.sources import Options, play_sources, without_collector
+from moorage.answers.sources import Options, play_sources, working_on
 from moorage.engine import Engine
 from moorage.engine.changes import Fail, play_out
 from moorage.model.errors import InputError, Problem
@@ -46,8 +46,9 @@ def capacity(
     """`of` is a workload, a size, or a mix such as {"deploy/api": 3, "deploy/worker": 1}. `buy` prices node shapes."""
     if not of and (zone_loss or need):
         raise InputError(Problem(problem="there is nothing to count", fix="add --of, as in --of deploy/web"))
-    engine = play_sources(sources, need_nodes=not buy, **options).engine
-    with without_collector():
+    played = play_sources(sources, need_nodes=not buy, **options)
+    engine = played.engine
+    with working_on(played.objects):
         play_out(engine)
         engine.progress = None
         members = members_of(engine, of, options.get("namespace", ""))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from moorage.answers.drill.scenarios import Blow, Range, Scenario
 from moorage.answers.drill.workers import in_parallel
 from moorage.answers.result import Finding, Result
-from moorage.answers.sources import Options, play_sources, without_collector
+from moorage.answers.sources import Options, play_sources, working_on
 from moorage.answers.words import counted, listed
 from moorage.engine import Engine
 from moorage.engine.changes import play_out
@@ -38,8 +38,9 @@ def drill(
     """`each` is node, zone, pool or a label's key. `only` narrows the nodes. With `jobs`, the process forks."""
     if how not in ("lose", "drain"):
         raise InputError(Problem(subject="--how", problem=f'"{how}" is no kind of drill', fix="write lose or drain"))
-    engine = play_sources(sources, **options).engine
-    with without_collector():
+    played = play_sources(sources, **options)
+    engine = played.engine
+    with working_on(played.objects):
         play_out(engine)
         blows = list(_blows(engine, how, [each] if isinstance(each, str) else each, only, force))
         stage = Range(engine)

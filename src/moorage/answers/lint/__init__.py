@@ -10,7 +10,7 @@ from msgspec import field
 from moorage.answers.lint import budgets, nodes, replicas, resources
 from moorage.answers.result import Finding, Result
 from moorage.answers.samples import template_in
-from moorage.answers.sources import Options, play_sources, without_collector
+from moorage.answers.sources import Options, play_sources, working_on
 from moorage.answers.subjects import subjects_of
 from moorage.engine import Engine
 from moorage.model.errors import InputError, Problem
@@ -29,9 +29,9 @@ class Lint(Result, kw_only=True):
 def lint(sources: Any, waive: Sequence[str] = (), **options: Unpack[Options]) -> Lint:
     """Each of `waive` is RULE or RULE:KIND/NAMESPACE/NAME, in which * matches anything."""
     waivers = [_waiver(text) for text in ([waive] if isinstance(waive, str) else waive)]
-    engine = play_sources(sources, need_nodes=False, **options).engine
-    findings, waived = list[Finding](), list[Finding]()
-    with without_collector():
+    played = play_sources(sources, need_nodes=False, **options)
+    engine, findings, waived = played.engine, list[Finding](), list[Finding]()
+    with working_on(played.objects):
         subjects = list(subjects_of(engine))
         checked = [
             (subject.obj, finding)

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any, Unpack
 
 from moorage.answers.result import Finding, Result, Value
-from moorage.answers.sources import Options, play_sources, read_sources, without_collector
+from moorage.answers.sources import Options, play_sources, read_sources, working_on
 from moorage.answers.upgrade.behaviour import HARMS, Behaviour, Difference, differences
 from moorage.answers.upgrade.interfaces import drivers_of, newly_invalid, obstacles
 from moorage.engine.changes import Apply
@@ -36,7 +36,8 @@ def upgrade(sources: Any, to: str | None = None, **options: Unpack[Options]) -> 
         options["feature_gates"] = played.engine.world.features.chosen
     options["nodes"] = ()  # they are among the objects now
     given = options.get("kubernetes_version")
-    shown, notes, doubts = choose_features(objects, given, None)
+    with working_on(objects):
+        shown, notes, doubts = choose_features(objects, given, None)
     if not given and not any(text.startswith("Kubernetes ") for text in (*notes, *(d.subject for d in doubts))):
         options["kubernetes_version"] = VERSIONS[0]
         shown = Features(VERSIONS[0])
@@ -49,7 +50,7 @@ def upgrade(sources: Any, to: str | None = None, **options: Unpack[Options]) -> 
         )
 
     applied = [obj for change in options.get("changes", ()) if isinstance(change, Apply) for obj in change.objects]
-    with without_collector():
+    with working_on(objects):
         engine = play_sources(objects, **options).engine
         engine.notes |= dict.fromkeys(notes)
         before, steps, findings = Behaviour(engine), list[Step](), list[Finding]()

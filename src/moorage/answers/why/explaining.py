@@ -11,7 +11,7 @@ from moorage.answers.findings import findings_of, mark_known
 from moorage.answers.outcomes import Outcomes
 from moorage.answers.result import Finding
 from moorage.answers.samples import WORKLOAD_KINDS
-from moorage.answers.sources import Options, Played, play_sources, without_collector
+from moorage.answers.sources import Options, Played, play_sources, working_on
 from moorage.answers.why import arithmetic
 from moorage.answers.why.blockers import Blockage
 from moorage.answers.why.fixing import DrainSearch, Search
@@ -28,6 +28,7 @@ from moorage.model.objects import Key, Object, condition_of
 from moorage.model.pod import Pod
 
 _MOST_SEARCHES, _MOST_EXPLAINED = 10, 50
+_MOST_RETRIED = 20_000  # waiting pods in all replays, after which no further search starts
 
 
 def why(sources: Any, target: str | None = None, **options: Unpack[Options]) -> Why:
@@ -36,13 +37,14 @@ def why(sources: Any, target: str | None = None, **options: Unpack[Options]) -> 
 
 
 def explain(played: Played, target: str | None = None, namespace: str = "") -> Why:
-    with without_collector():
+    with working_on(played.objects):
         return Inquiry(played).answer(target, namespace)
 
 
 class Inquiry:
     def __init__(self, played: Played) -> None:
         self._played, self._engine, self._searches = played, played.engine, _MOST_SEARCHES
+        self._retried = 0
         self._workload_of, outcomes = Workloads(self._engine.store), Outcomes(self._engine)
         self._findings = findings_of(self._engine, played.before, outcomes)
         mark_known(self._findings, played.earlier)
@@ -67,6 +69,8 @@ class Inquiry:
         if obj is None:
             explanations += self._elsewhere()
         result = Why.of(self._engine, findings, explanations=explanations)
+        if self._retried >= _MOST_RETRIED and not all(one.searched for one in explanations):
+            result.notes.append("so many pods wait that only the first got fixes: name another to get its own")
         if len(keys) > _MOST_EXPLAINED:
             result.notes.append(f"only the first {_MOST_EXPLAINED} of {len(keys):,} are explained: name one to see it")
         return result
@@ -115,13 +119,14 @@ class Inquiry:
                 told.causes.append(f"it has the gate {listed(gate['name'] for gate in pod.spec['schedulingGates'])}")
             told.causes += arithmetic.injections(engine.world, pod)
             told.requests = list(arithmetic.sums(pod))
-        if self._searches > 0 and isinstance(obj, Pod):
+        if self._searches > 0 and self._retried < _MOST_RETRIED and isinstance(obj, Pod):
             self._searches -= 1
             workload = engine.store.get(key)
             holder = workload if workload and workload.kind in WORKLOAD_KINDS else self._written.get(obj.key, obj)
             search = Search(engine, key if holder is workload else obj.key, self._findings, holder)
             waiting = action if isinstance(action, Rejected) else obj
             told.fixes, told.searched = search.fixes(search.steps_for(waiting, blockage)), True
+            self._retried += search.trials * len(engine.scheduler.queue.pods)
         return told
 
     def _other(self, finding: Finding) -> Explanation:

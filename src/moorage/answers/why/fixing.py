@@ -35,6 +35,7 @@ class Search:
 
     def __init__(self, engine: Engine, key: Key, known: Iterable[Finding], holder: Object | None) -> None:
         self.engine, self.key, self.holder = engine, key, holder
+        self.trials = 0
         self._known = {finding.fingerprint: finding.count for finding in known}
         self._models = {node.name for node in engine.store.nodes() if node.ready}  # not those that a trial adds
         self._workload_of = Workloads(self.engine.store)
@@ -65,6 +66,7 @@ class Search:
             except LookupError:
                 continue  # the rule is not in the manifest: admission put it there
             edits = draft.edits()
+            self.trials += 1
             with engine.trial():
                 try:
                     draft.carry_out()

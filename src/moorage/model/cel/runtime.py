@@ -66,7 +66,7 @@ def run(expression: cel.Expression, data: cel.Activation) -> Any:
     try:
         result = expression.eval(data)
         value = result.plain_value()
-    except (RuntimeError, SystemError) as error:
+    except (RuntimeError, SystemError, MemoryError) as error:
         if "Iteration budget" in str(error):
             raise CannotEvaluate(f"it takes more than {MOST_STEPS:,} loop steps") from None
         raise CannotEvaluate(f"the CEL runtime gave up: {_STATUS.sub('', str(error))}") from None

@@ -83,7 +83,8 @@ def _counters(counter_set: str, raw: RawObject) -> Counters:
 
 @lru_cache(maxsize=4096)
 def _counter_sets(data: bytes) -> tuple[tuple[str, Counters], ...]:
-    return tuple((entry["name"], _counters(entry["name"], entry)) for entry in json.decode(data) or ())
+    named = ((entry.get("name") or "", entry) for entry in json.decode(data) or () if entry)
+    return tuple((name, _counters(name, entry)) for name, entry in named)
 
 
 @lru_cache(maxsize=4096)

@@ -180,7 +180,7 @@ def _slice(raw: RawObject, features: Features) -> Errors:
 
 
 def _group(raw: RawObject, _: Features) -> Errors:
-    policy = raw["spec"].get("schedulingPolicy") or {}
+    policy = raw.get("spec", {}).get("schedulingPolicy") or {}
     if ("basic" in policy) == ("gang" in policy):
         yield bad("spec.schedulingPolicy", "", "must specify one of: `basic`, `gang`", "set exactly one of the two")
     elif "gang" in policy and policy["gang"].get("minCount", 0) < 1:

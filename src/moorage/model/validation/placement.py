@@ -49,8 +49,8 @@ def _affinity(spec: RawObject, path: str, _: Features) -> Errors:
     nodes = affinity.get("nodeAffinity", {})
     if REQUIRED in nodes:
         yield from check_node_selector(nodes[REQUIRED], f"{path}.nodeAffinity.{REQUIRED}")
-    for side, rules in affinity.items():
-        for index, entry in enumerate(rules.get(PREFERRED, ())):
+    for side in ("nodeAffinity", "podAffinity", "podAntiAffinity"):
+        for index, entry in enumerate(affinity.get(side, {}).get(PREFERRED, ())):
             here = f"{path}.{side}.{PREFERRED}[{index}]"
             if not 1 <= entry.get("weight", 0) <= 100:
                 yield bad(f"{here}.weight", entry.get("weight", 0), "must be in the range 1-100", "write 1 to 100")

@@ -9,7 +9,7 @@ from msgspec import json
 
 from moorage.answers.plan import Plan, plan_of
 from moorage.answers.result import Result
-from moorage.answers.sources import Played, without_collector
+from moorage.answers.sources import Played, working_on
 from moorage.engine import Engine
 from moorage.report import page_of
 from moorage.report.html.blocks import charts, sections
@@ -32,7 +32,8 @@ def _asset(name: str) -> tuple[str, str]:
 
 def html_of(page: Page, result: Result) -> str:
     (style, style_hash), (script, script_hash) = _asset("report.css"), _asset("report.js")
-    with without_collector():
+    store = result.engine.store
+    with working_on([obj for kind in store.kinds() for obj in store.all(kind)]):
         data = json.encode(map_data(result)).decode().replace("<", "\\u003c")
     leading = [one for one in page.sections if one is page.sections[0] or one.title == "Cannot tell"]
     leading = [one for one in leading if not isinstance(result, Plan) or one.title.startswith(("Problems", "Cannot"))]
