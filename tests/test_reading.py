@@ -254,6 +254,7 @@ QUESTIONS = {
         ("taints", {"tolerations": [{"key": {"a": 1}}]}, "spec.tolerations[0].key"),
         ("taints", {"tolerations": [None]}, "spec.tolerations[0]"),
         ("drain", {"terminationGracePeriodSeconds": {}}, "spec.terminationGracePeriodSeconds"),
+        ("lint", {"containers": [container(name=True)]}, "spec.containers[0].name"),
         ("apply", {"nodeSelector": True}, "spec.nodeSelector"),
     ],
 )
@@ -279,7 +280,17 @@ def test_too_many_pods_are_refused_before_they_are_made(kind, monkeypatch):
     monkeypatch.setattr("moorage.engine.loop.PODS_BETWEEN_CHECKS", 10)
     fields = {"parallelism" if kind == "Job" else "replicas": 2**31 - 1}
     huge = workload(kind, "w", fields=fields, restartPolicy="Never" if kind == "Job" else "Always")
+    huge["apiVersion"] = "batch/v1" if kind == "Job" else "apps/v1"
     assert "more than 2,000,000 pods" in problems([node("a"), huge])[0].problem
+
+
+def test_a_null_count_in_a_dump_is_zero():
+    web, made = stored(deployment("d", 1)), stored(workload("ReplicaSet", "d", fields={"replicas": 1}))
+    made["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": "Deployment", "name": "d", "uid": "Deployment", "controller": True}
+    ]
+    null, zero = (moorage.plan([node("a"), web, made | {"status": {"replicas": n}}]).pods for n in (None, 0))
+    assert null == zero != []
 
 
 def test_nodes_from_a_shape():

@@ -159,8 +159,8 @@ def working_on(objects: Sequence[Object]) -> Iterator[None]:
     try:
         with without_collector():
             yield
-    except (TypeError, ValueError, AttributeError, LookupError, RecursionError) as error:
-        if problems := manifests.misfits(objects) or (isinstance(error, KeyError) and manifests.omissions(objects)):
+    except manifests.MISREADINGS:
+        if problems := manifests.blame(objects):
             raise InputError(problems) from None
         raise
 

@@ -1,7 +1,7 @@
 """What the API server would refuse in a manifest, as problems with a file, a line, a field and a fix."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -26,6 +26,8 @@ _STORAGE = "CSIDriver CSINode CSIStorageCapacity PersistentVolume PersistentVolu
 _DEVICES = "DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice"
 _POLICIES = " ".join(f"{a}AdmissionPolicy{b}" for a in ("Mutating", "Validating") for b in ("", "Binding"))
 PLACEMENT_KINDS = frozenset(f"{_WORKLOADS} {_SETTING} {_STORAGE} {_DEVICES} {_POLICIES}".split())
+# What code raises that meets data of another form than its schema says.
+MISREADINGS = (TypeError, ValueError, AttributeError, LookupError, RecursionError)
 _OLD_GANGS = "this is the 1.35 form of gang scheduling, which is not modelled"
 _NEW_GANGS = "use a PodGroup of scheduling.k8s.io/v1alpha2, and spec.schedulingGroup.podGroupName in its pods"
 
@@ -200,9 +202,9 @@ def _null_items(value: Any, path: str) -> Iterator[FieldError]:
         yield from _null_items(item, f"{path}[{index}]")
 
 
-def omissions(objects: Iterable[Object]) -> list[Problem]:
-    """Required fields that are missing, in objects without misfits."""
-    return [one for one in invalidities(objects, Features().with_every_gate()) if one.problem.startswith("Required")]
+def blame(objects: Sequence[Object]) -> list[Problem]:
+    """What in these objects may have led to one of `MISREADINGS`."""
+    return misfits(objects) or invalidities(objects, Features().with_every_gate())
 
 
 def invalidities(objects: Iterable[Object], features: Features) -> list[Problem]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from msgspec import Raw, json
 
-from moorage.manifests.checking import Checker, invalidities
+from moorage.manifests.checking import MISREADINGS, Checker, invalidities
 from moorage.manifests.files import File, Item
 from moorage.manifests.limits import Unreadable
 from moorage.model.decoding import Undecodable, parse
@@ -125,7 +125,7 @@ class _Reader:
                 progress(f"reading {file.name}", index, len(items))
             try:
                 take(parse(data, origin, api_version, kind, namespace), data)
-            except (*Undecodable, RecursionError) as error:
+            except (*Undecodable, *MISREADINGS) as error:
                 self._checker.explain(bytes(data), origin, api_version, kind, error)
             if len(self._problems) > _MOST_PROBLEMS:
                 return

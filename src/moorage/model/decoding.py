@@ -85,14 +85,14 @@ class _PodStatus(_Part):
     resource_claim_statuses: list[_ClaimStatus] | None = None
 
 
-def _raw_fields(name: str, raw: str, **typed: Any) -> Any:
+def _raw_fields(name: str, raw: str, /, **typed: Any) -> Any:
     fields: list[Any] = [(field, Raw, _ABSENT) for field in raw.split()]
     fields += [(field, kind | None, None) for field, kind in typed.items()]
     return msgspec.defstruct(name, fields, gc=False, omit_defaults=True)
 
 
 # What a stored pod's shape keeps. The rest, such as the token volume's random name, would make every pod distinct.
-_Container = _raw_fields("_Container", "name image resources ports restartPolicy restartPolicyRules")
+_Container = _raw_fields("_Container", "image resources ports restartPolicy restartPolicyRules", name=str)
 _Volume = _raw_fields("_Volume", " ".join(["name emptyDir image", *sorted(DISKS)]))
 _StoredSpec = _raw_fields(
     "_StoredSpec",

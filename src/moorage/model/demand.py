@@ -121,7 +121,9 @@ def resized(spec: RawObject, status: RawObject, infeasible: bool) -> RawObject:
         most = most if infeasible else raise_to(most, stated(holder))
         return holder | {"resources": {"requests": {name: f"{amount}m" for name, amount in most.items()}}}
 
-    states = {s["name"]: s for part in ("containerStatuses", "initContainerStatuses") for s in status.get(part) or ()}
+    states = {
+        s.get("name"): s for part in ("containerStatuses", "initContainerStatuses") for s in status.get(part) or ()
+    }
     init = [merged(c, states.get(c["name"])) if is_sidecar(c) else c for c in spec.get("initContainers") or ()]
     containers = [merged(container, states.get(container["name"])) for container in spec.get("containers") or ()]
     result = spec | {"containers": containers, "initContainers": init}

@@ -108,5 +108,5 @@ class Roster:
             known = np.zeros(1)
         if len(known) <= len(self._samples):
             more = [weigh(pod) for pod in self._samples[len(known) - 1 :]]
-            known = self._weights[key] = np.concatenate([known, more])
+            known = self._weights[key] = np.concatenate([known, np.array(more, dtype=float)])
         return known

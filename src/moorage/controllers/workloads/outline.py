@@ -36,10 +36,9 @@ class _Spec(Struct, gc=False):
 class _ReplicaSet(Struct, gc=False):
     metadata: _Metadata
     spec: _Spec | None = None
-    status: Counts | None = None
+    status: RawObject | None = None
 
 
-_NO_COUNTS = Counts()
 _decode = json.Decoder(_ReplicaSet).decode
 
 
@@ -49,7 +48,8 @@ def number_in(annotation: str | None) -> int | None:
 
 def outline_of(obj: Object) -> Outline:
     read = convert(obj.raw, _ReplicaSet) if obj.edits or isinstance(obj.source, dict) else _decode(obj.source)
-    counts, noted = read.status or _NO_COUNTS, obj.annotations.get
+    stated = {field: value for field, value in (read.status or {}).items() if value is not None}
+    counts, noted = convert(stated, Counts), obj.annotations.get
     return Outline(
         1 if read.spec is None or read.spec.replicas is None else read.spec.replicas,
         counts,
