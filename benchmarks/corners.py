@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from benchmarks.parts import managing, near, node, pod, skew
+from benchmarks.parts import having, managing, near, node, pod, skew
 from proof.controlplane import MINOR, Object
 from proof.generate.case import DRA, DRIVER, HOST, PREFERRED, REQUIRED, ZONE, new
 from proof.generate.storage import (
@@ -76,6 +76,40 @@ def guarded_preemption(size: int, rng: Random) -> Iterator[Object]:
     yield from (pod(f"old-{i}", app, "900m", nodeName=f"node-{i // 4}") for i, app in enumerate(apps))
     apart = {"podAntiAffinity": {REQUIRED: [near("new", HOST), near("app-0", HOST)]}}
     yield from (pod(f"new-{i}", "new", "2", priorityClassName="high", affinity=apart) for i in range(size // 5))
+
+
+def dedicated_pools(size: int, rng: Random) -> Iterator[Object]:
+    """Each team has a tainted pool of five nodes, and each of its pods prefers one of them."""
+    for i in range(size):
+        made = node(f"node-{i}", team=f"team-{i // 5}")
+        made["spec"]["taints"] = [{"key": "team", "value": f"team-{i // 5}", "effect": "NoSchedule"}]
+        yield made
+    for i in range(size * 2):
+        home = rng.randrange(size)
+        team, wish = f"team-{home // 5}", {"weight": 50, "preference": having(HOST, f"node-{home}")}
+        rules = {"tolerations": [{"key": "team", "value": team}], "affinity": {"nodeAffinity": {PREFERRED: [wish]}}}
+        yield pod(f"new-{i}", team, nodeSelector={"team": team}, **rules)
+
+
+def unlike_preemptors(size: int, rng: Random) -> Iterator[Object]:
+    """No two preemptors are of one size, and each has a volume to be made."""
+    yield new("scheduling.k8s.io/v1", "PriorityClass", "high", value=1000)
+    yield storage_class("fast", DISK_DRIVER)
+    yield from _attachable(size)
+    yield from (pod(f"old-{i}", "old", "900m", nodeName=f"node-{i // 4}") for i in range(size * 4))
+    for i in range(size // 5):
+        made = pod(f"new-{i}", "new", f"{rng.randint(500, 3500)}m", priorityClassName="high")
+        mount(made, f"data-{i}")
+        yield from (claim(f"data-{i}", "fast", "50Gi"), made)
+
+
+def daemons(size: int, _: Random) -> Iterator[Object]:
+    """Two pods for each node, each tied to it as a DaemonSet's pod is."""
+    yield from _nodes(size)
+    for i in range(size * 2):
+        term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [f"node-{i % size}"]}]}
+        pin = {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}}
+        yield pod(f"new-{i}", f"daemon-{i // size}", affinity=pin, tolerations=[{"operator": "Exists"}])
 
 
 def _mounting(index: int) -> Object:

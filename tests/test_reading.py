@@ -187,6 +187,8 @@ def test_what_cannot_be_read_says_what_to_do(tmp_path, data, words):
     ("obj", "field"),
     [
         (pod("Web"), "metadata.name"),
+        (pod("p", namespace="Shop"), "metadata.namespace"),
+        (deployment("d", 1, namespace="shop."), "metadata.namespace"),
         (pod("p", tolerations=[{"operator": "Gt", "key": "a", "value": "1"}]), "spec.tolerations[0].operator"),
         (pod("p", containers=[container(requests={"nvidia.com/gpu": 1})]), "spec.containers[0].resources.limits"),
         (pod("p", "2", nodeName="a", restartPolicy="never"), "spec.restartPolicy"),

@@ -189,3 +189,15 @@ def test_a_page_gives_each_pod_the_scores_that_why_does():
         (told,) = result.why(f"pod/{view['pod']}").explanations
         shown = {name: view["verdicts"][place][0] for name, place in zip("abc", view["of"], strict=True)}
         assert shown == {one.node: one.total for one in told.scores}
+
+
+def test_no_nodes_are_bought_for_a_daemon():
+    told = moorage.why([node("a", "1"), node("b", "1"), workload("DaemonSet", "logs", "2")]).explanations[0]
+    assert told.fixes and not any(fix.adds_nodes for fix in told.fixes)
+
+
+def test_fixes_are_sought_for_fewer_workloads_where_many_pods_wait(monkeypatch):
+    monkeypatch.setattr("moorage.answers.why.explaining._MOST_RETRIED", 1)
+    result = moorage.why([node("a", "1"), pod("p", "2"), pod("q", "2")])
+    assert [one.searched for one in result.explanations] == [True, False]
+    assert any("only the first got fixes" in note for note in result.notes)

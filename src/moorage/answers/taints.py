@@ -16,7 +16,7 @@ from moorage.model.devices import CLAIM, TEMPLATE
 from moorage.model.devices.claims import claim_name, claim_of
 from moorage.model.devices.wishes import wish_of
 from moorage.model.objects import Object
-from moorage.model.taints import Taint, Toleration, tolerated, tolerations_of
+from moorage.model.taints import Taint, TaintIndex, Toleration, tolerations_of
 
 
 class TaintUse(Value, kw_only=True):
@@ -90,46 +90,51 @@ def _survey(
     uses: list[TaintUse],
     findings: list[Finding],
 ) -> None:
-    comparisons, noun = engine.world.features["TaintTolerationComparisonOperators"], on[:-1]
+    index, noun = TaintIndex(carried, engine.world.features["TaintTolerationComparisonOperators"]), on[:-1]
+    carrying: dict[str, list[Taint]] = {}
+    for taint, carriers in carried.items():
+        for carrier in carriers:
+            carrying.setdefault(carrier, []).append(taint)
+    concerned: dict[Taint, list[tuple[Subject, bool, bool]]] = {}  # whether each tolerates it, and has a pod there
+    for tenant in tenants:
+        borne = index.tolerated(tenant.tolerations)
+        met = {taint for place in tenant.places for taint in carrying.get(place, ())}
+        for taint in borne | met:
+            concerned.setdefault(taint, []).append((tenant.subject, taint in borne, taint in met))
     for taint, carriers in sorted(carried.items(), key=lambda item: str(item[0])):
-        use, places = (
-            TaintUse(taint=str(taint), on=on, carriers=carriers, tolerated_by=[], relied_on_by=[]),
-            {*carriers},
-        )
+        use = TaintUse(taint=str(taint), on=on, carriers=carriers, tolerated_by=[], relied_on_by=[])
         uses.append(use)
-        for tenant in tenants:
-            subject, there = tenant.subject, not places.isdisjoint(tenant.places)
-            if tolerated(taint, tenant.tolerations, comparisons):
+        idle = taint.repels and is_lasting(taint) and not taint.key.startswith("node-role.kubernetes.io/")
+        for subject, tolerates, there in concerned.get(taint, ()):
+            if tolerates:
                 use.tolerated_by.append(subject.title)
                 use.relied_on_by += [subject.title] * there
-            elif there and taint.repels and not subject.pod.static:
+                idle = idle and subject.on_every_node
+            elif taint.repels and not subject.pod.static:
                 use.in_spite_of.append(subject.title)
                 if is_lasting(taint):
                     message = f"it uses a {noun} with the taint {taint}, which it does not tolerate"
                     fix = f"tolerate the taint if its next pod is to use such a {noun} too"
                     findings.append(subject.finding("untolerated-taint", "warning", message, fix))
-        workers = (one for one in tenants if not one.subject.on_every_node)
-        if (
-            taint.repels
-            and is_lasting(taint)
-            and not any(tolerated(taint, w.tolerations, comparisons) for w in workers)
-        ):
+        if idle:
             message = f"only DaemonSets, if anything, may use the {counted(len(carriers), noun)} with it"
             fix = f"remove the taint or the {on}, unless they are meant to stay idle"
-            if not taint.key.startswith("node-role.kubernetes.io/"):
-                findings.append(
-                    Finding(rule="unused-taint", level="note", subject=f"Taint {taint}", message=message, fix=fix)
-                )
+            findings.append(
+                Finding(rule="unused-taint", level="note", subject=f"Taint {taint}", message=message, fix=fix)
+            )
+    findings += _unused_tolerations(on, index, tenants)
+
+
+def _unused_tolerations(on: str, index: TaintIndex, tenants: list[_Tenant]) -> Iterator[Finding]:
     for tenant in tenants:
-        for index, one in enumerate(tenant.written):
-            lasting = one.key and is_lasting(Taint(one.key, "", ""))
-            if lasting and not any(one.tolerates(taint, comparisons) for taint in carried):
-                near = next((f"; the taint is {taint}" for taint in carried if taint.key == one.key), "")
-                message = f"its toleration of {one.key} matches no {noun}'s taint{near}"
+        for number, one in enumerate(tenant.written):
+            if one.key and is_lasting(Taint(one.key, "", "")) and not index.tolerated([one]):
+                near = next((f"; the taint is {taint}" for taint in index.with_key(one.key)), "")
+                message = f"its toleration of {one.key} matches no {on[:-1]}'s taint{near}"
                 fix = "correct its value and effect" if near else f"remove it, unless such {on} come and go"
-                path = f"tolerations[{index}]" if on == "nodes" else "resourceClaims"
+                path = f"tolerations[{number}]" if on == "nodes" else "resourceClaims"
                 level: Level = "warning" if near else "note"
-                findings.append(tenant.subject.finding("unused-toleration", level, message, fix, path))
+                yield tenant.subject.finding("unused-toleration", level, message, fix, path)
 
 
 def _idle_rules(engine: Engine) -> Iterator[Finding]:

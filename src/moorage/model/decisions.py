@@ -43,7 +43,7 @@ def judged_group(verdict: GroupVerdict, group: Object, now: float) -> Object:
     """The group with its condition, which never turns back once it is true."""
     raw = group.copy()
     if not any(
-        c["type"] == "PodGroupScheduled" and c["status"] == "True" for c in group.status.get("conditions") or ()
+        (c.get("type"), c.get("status")) == ("PodGroupScheduled", "True") for c in group.status.get("conditions") or ()
     ):
         status = str(verdict.reason == "Scheduled")
         condition = {

@@ -55,6 +55,27 @@ def tolerated(taint: Taint, by: Iterable[Toleration], comparisons: bool = False)
     return any(toleration.tolerates(taint, comparisons) for toleration in by)
 
 
+class TaintIndex:
+    """Distinct taints, filed so that a toleration meets only those that it may name."""
+
+    def __init__(self, taints: Iterable[Taint], comparisons: bool) -> None:
+        self._comparisons = comparisons
+        self._named: dict[tuple[str, ...], list[Taint]] = {}
+        for taint in taints:
+            for name in ((), (taint.key,), (taint.key, taint.value)):
+                self._named.setdefault(name, []).append(taint)
+
+    def with_key(self, key: str) -> list[Taint]:
+        return self._named.get((key,), [])
+
+    def tolerated(self, by: Iterable[Toleration]) -> set[Taint]:
+        found = set()
+        for one in by:
+            name = () if not one.key else (one.key, one.value) if one.operator == "Equal" else (one.key,)
+            found |= {taint for taint in self._named.get(name, ()) if one.tolerates(taint, self._comparisons)}
+        return found
+
+
 def taints_of(raw: Iterable[RawObject] | None) -> tuple[Taint, ...]:
     return tuple(Taint(t.get("key") or "", t.get("value") or "", t.get("effect") or "") for t in raw or ())
 

@@ -136,12 +136,18 @@ class Search:
             yield from ([remedy] for remedy in remedies_for(blockage, blockage.outright, None))
         key, table = self._workload_of(blockage.pod), blockage.table
         lacking = sum(self._workload_of(pod) == key for pod in self.engine.scheduler.queue.pods.values())
+        terms = blockage.pod.shape.rules.node_affinity.required
+        pinned = terms and all(term.names.anchors for term in terms)  # as a daemon is
         for group in blockage.groups[:_NEAREST_GROUPS]:
             node = table.nodes[group.rows[0]]
             choices = [nsmallest(3, remedies_for(blockage, one, node), key=_own_cost) for one in group.obstacles]
             yield from nsmallest(_CHEAPEST_MIXES, islice(product(*choices), 500), key=_cost) if choices else ()
             inherited = [one for one in group.obstacles if one.plugin in ("TaintToleration", "NodeAffinity")]
-            if node.name in self._models and all("node.kubernetes.io/" in one.detail.text for one in inherited):
+            if (
+                not pinned
+                and node.name in self._models
+                and all("node.kubernetes.io/" in one.detail.text for one in inherited)
+            ):
                 for number in dict.fromkeys((1, lacking or 1)):
                     summary = f"add {counted(number, 'node')} like {node.name}"
                     yield [Remedy(_NODE_COST + number / 1e4, summary, nodes=(node.name, number))]

@@ -11,7 +11,7 @@ from moorage.model.kinds import qualified
 from moorage.model.objects import Labels, Object, RawObject
 from moorage.model.shape import Shape
 from moorage.model.validation.pods import validate_pod_spec
-from moorage.model.validation.words import check_labels, check_name
+from moorage.model.validation.words import check_labels, check_name, dns_label
 from moorage.model.versions import Features
 
 __all__ = ["prepared", "validate_metadata", "validate_object", "validate_pod_spec", "validate_update"]
@@ -29,13 +29,18 @@ def prepared(shape: Shape, labels: Mapping[str, str], features: Features) -> Pre
 
 def validate_metadata(obj: Object) -> list[FieldError]:
     if not obj.name and obj.raw.get("metadata") and obj.raw["metadata"].get("generateName"):
-        return _label_errors(obj.labels)
-    return check_name(obj.kind, obj.name) + _label_errors(obj.labels)
+        return _setting_errors(obj.namespace, obj.labels)
+    return check_name(obj.kind, obj.name) + _setting_errors(obj.namespace, obj.labels)
 
 
 @lru_cache(maxsize=16384)
-def _label_errors(labels: Labels) -> list[FieldError]:
-    return list(check_labels(labels, "metadata.labels"))
+def _setting_errors(namespace: str, labels: Labels) -> list[FieldError]:
+    return [*_namespace_errors(namespace), *check_labels(labels, "metadata.labels")]
+
+
+@lru_cache(maxsize=4096)
+def _namespace_errors(namespace: str) -> list[FieldError]:
+    return list(dns_label("metadata.namespace", namespace)) if namespace else []
 
 
 def validate_object(raw: RawObject, features: Features, metadata: bool = True) -> list[FieldError]:
@@ -45,6 +50,7 @@ def validate_object(raw: RawObject, features: Features, metadata: bool = True) -
     if metadata:
         given = raw.get("metadata") or {}
         errors += check_name(raw["kind"], given.get("name") or "")
+        errors += _namespace_errors(given.get("namespace") or "")
         errors += check_labels(given.get("labels") or {}, "metadata.labels")
     if (check := CHECKS.get(raw["kind"])) and "." not in _qualified(raw):
         errors += check(raw, features)

@@ -7,34 +7,30 @@ from itertools import filterfalse
 import numpy as np
 
 from moorage.model.pod import Pod
-from moorage.model.taints import UNSCHEDULABLE, Taint, Toleration, tolerated
+from moorage.model.taints import UNSCHEDULABLE, Taint, TaintIndex, Toleration, tolerated
 from moorage.scheduler.arrays import Interned, Mask, Numbers
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule, normalised
 from moorage.scheduler.view import View
 
 
-class _TaintIndex:
-    """The nodes' distinct taints, so that a toleration meets only those that it may name."""
+class _TaintLists:
+    """The nodes' distinct lists of taints."""
 
-    def __init__(self, column: Interned[tuple[Taint, ...]]) -> None:
+    def __init__(self, column: Interned[tuple[Taint, ...]], comparisons: bool) -> None:
         self._size = len(column.code_of)
-        self._named: dict[tuple[str, ...], dict[Taint, list[int]]] = {}  # each with the codes of its lists
+        self._codes: dict[Taint, list[int]] = {}  # of the lists that have it
         self._counts = {True: np.zeros(self._size), False: np.zeros(self._size)}  # by whether they repel
         for taints, code in column.code_of.items():
             for taint in taints or ():
                 self._counts[taint.repels][code] += 1
-                for name in ((), (taint.key,), (taint.key, taint.value)):
-                    self._named.setdefault(name, {}).setdefault(taint, []).append(code)
+                self._codes.setdefault(taint, []).append(code)
+        self._index = TaintIndex(self._codes, comparisons)
 
-    def untolerated(self, tolerations: Iterable[Toleration], comparisons: bool) -> tuple[Numbers, Numbers]:
-        """For each list of taints: how many repel, and how many are only disliked."""
-        borne: dict[Taint, list[int]] = {}
-        for one in tolerations:
-            name = () if not one.key else (one.key, one.value) if one.operator == "Equal" else (one.key,)
-            borne |= {t: codes for t, codes in self._named.get(name, {}).items() if one.tolerates(t, comparisons)}
+    def untolerated(self, tolerations: Iterable[Toleration]) -> tuple[Numbers, Numbers]:
+        """For each list: how many repel, and how many are only disliked."""
         lists: dict[bool, list[int]] = {True: [], False: []}
-        for taint, codes in borne.items():
-            lists[taint.repels] += codes
+        for taint in self._index.tolerated(tolerations):
+            lists[taint.repels] += self._codes[taint]
         repelling, disliked = (
             self._counts[repels] - np.bincount(lists[repels], minlength=self._size) for repels in lists
         )
@@ -53,8 +49,8 @@ class TaintRule(Rule):
         comparisons = context.features["TaintTolerationComparisonOperators"]
         self._table = table
         self._lets_in = table.taint_tests[tolerations] = partial(_lets_in, tolerations, comparisons)
-        index = table.cached((column, len(column.code_of)), lambda: _TaintIndex(column))
-        repelling, disliked = index.untolerated(tolerations, comparisons)
+        lists = table.cached((column, len(column.code_of)), lambda: _TaintLists(column, comparisons))
+        repelling, disliked = lists.untolerated(tolerations)
         self.repelled: Mask = (repelling > 0).take(column.codes)
         self._disliked: Numbers = disliked.take(column.codes)
         self.constant = None if self._disliked.any() else MAX_SCORE
