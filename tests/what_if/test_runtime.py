@@ -26,6 +26,13 @@ def cpu(cluster):
     return [current_usage(cluster.engine.world, one)["main"]["cpu"] for one in pods(cluster)]
 
 
+def test_a_status_that_names_another_container_is_replaced():
+    greedy = user("x", "memory=2Gi", limits={"memory": "1Gi"}, nodeName="a")
+    greedy["status"] = {"phase": "Running", "containerStatuses": [{"name": "other", "ready": True}]}
+    shown = state(Cluster([node("a"), greedy]).wait("1m"), "x")
+    assert (shown["name"], shown["lastState"]["terminated"]["reason"]) == ("main", "OOMKilled")
+
+
 def test_a_pod_without_usage_just_runs():
     cluster = Cluster([node("a"), pod("x", containers=[container(limits={"memory": "1Mi"})])]).wait("24h")
     assert pods(cluster)[0].ready and current_usage(cluster.engine.world, pods(cluster)[0]) == {}

@@ -1,7 +1,7 @@
 """A pod's status as its containers end and start again."""
 
 from moorage.model.decoding import revised
-from moorage.model.demand import is_sidecar
+from moorage.model.demand import all_containers, is_sidecar
 from moorage.model.objects import RawObject, set_condition
 from moorage.model.pod import Pod
 from moorage.model.running import STATUS_FIELDS, ended, running, terminated
@@ -43,8 +43,8 @@ def spelled(pod: Pod) -> str:
 def with_statuses(pod: Pod, now: float) -> RawObject:
     """A private raw form with a status for each container, which a pod written by hand may lack."""
     raw = pod.copy()
-    listed = sum(len(raw["status"].get(part) or ()) for part in STATUS_FIELDS)
-    needed = sum(len(raw["spec"].get(part) or ()) for part in ("containers", "initContainers"))
+    listed = {one.get("name") for part in STATUS_FIELDS for one in raw["status"].get(part) or ()}
+    needed = {one.get("name") for one in all_containers(raw["spec"])}
     return raw if listed >= needed else running(pod, pod.started or now).copy()
 
 
