@@ -5,7 +5,7 @@ import random
 
 import pytest
 import yaml
-from builders import container, deployment, node, pod, workload
+from builders import container, deployment, gpu_claimant, gpus, node, pod, workload
 
 import moorage
 from moorage import manifests
@@ -293,6 +293,17 @@ def test_a_null_count_in_a_dump_is_zero():
     ]
     null, zero = (moorage.plan([node("a"), web, made | {"status": {"replicas": n}}]).pods for n in (None, 0))
     assert null == zero != []
+
+
+def test_a_dump_from_the_last_second_of_the_calendar_still_plays():
+    late = stored(node("a"))
+    late["metadata"]["creationTimestamp"] = "9999-12-31T23:59:59Z"
+    assert moorage.Cluster([late, node("b"), deployment("d", 2)]).fail("a").plan().evictions
+
+
+def test_an_empty_device_selector_is_explained():
+    result = moorage.why([node("a"), gpus("a", 1), gpu_claimant("w", 1, count=2, selectors=[{}])])
+    assert result.explanations[0].fixes
 
 
 def test_nodes_from_a_shape():

@@ -98,7 +98,7 @@ def _relaxing(key: Key, raw: RawObject, taints: list[DeviceTaint], missing: int)
         added = [{"key": name, "operator": "Exists"} for name in dict.fromkeys(one.taint.key for one in taints)]
         summary = f"tolerate the device taint {listed(one['key'] for one in added)}"
         yield editing(3, summary, lambda request: request.update(tolerations=request.get("tolerations", []) + added))
-    expressions = [selector["cel"]["expression"] for request in requests for selector in request.get("selectors") or ()]
+    expressions = [cel["expression"] for request in requests for cel in _expressions_in(request)]
     if not missing and any(guarded(text) != text for text in expressions):
         yield editing(1, "test with has() that the attribute exists", _guard)
     if any(request.get("count", 1) > 1 or request.get("allocationMode") == "All" for request in requests):
@@ -116,8 +116,13 @@ def _dropping(field: str) -> Mutation:
     return lambda request: request.pop(field, None)
 
 
+def _expressions_in(holder: RawObject) -> list[RawObject]:
+    given = (selector.get("cel") or {} for selector in holder.get("selectors") or () if selector)
+    return [cel for cel in given if cel.get("expression")]
+
+
 def _guard(holder: RawObject) -> None:
-    for cel in (selector["cel"] for selector in holder.get("selectors") or ()):
+    for cel in _expressions_in(holder):
         cel["expression"] = guarded(cel["expression"])
 
 
