@@ -55,6 +55,12 @@ class Request(Struct, gc=False):
         metadata["annotations"] = {**(metadata.get("annotations") or {}), key: value}
 
 
+class Admitted(Struct, gc=False):
+    obj: Object
+    warnings: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+
+
 Plugin: TypeAlias = Callable[[Request], None]
 
 
