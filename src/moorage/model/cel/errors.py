@@ -6,4 +6,4 @@ class CelError(Exception):
 
 
 class CannotEvaluate(Exception):
-    """The expression needs what we lack: a function, the authorizer, more steps or the runtime itself."""
+    """The expression needs what we lack: a function, the authorizer, more steps, more memory or the runtime itself."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from moorage.model.cel import network, values
+from moorage.model.cel import growth, network, values
 from moorage.model.cel.formats import FORMATS
 
 
@@ -83,6 +83,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "int .lastPosition(string string)": str.rfind,
     "int .firstPosition(string string int)": lambda text, part, at: text.find(part, _offset(text, at)),
     "int .lastPosition(string string int)": lambda text, part, at: text.rfind(part, 0, _offset(text, at) + len(part)),
+    "string .boundedReplace(string string string)": growth.replace,
+    "string .boundedReplace(string string string int)": growth.replace,
+    "int budget.elements(int)": growth.elements,
+    "int budget.spend(int)": growth.BUDGET.spend,
+    "bool budget.holds()": lambda: growth.BUDGET.left >= 0,
     "bytes url(string)": network.url_value,
     "bool isURL(string)": _succeeds(network.url_value),
     "string .getScheme(bytes)": lambda url: network.url_parts(url).scheme,

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from moorage.model.cel.errors import CannotEvaluate
+from moorage.model.cel.errors import CannotEvaluate, CelError
+from moorage.model.cel.growth import BUDGET, MOST_BUILT, metered
 from moorage.model.cel.syntax import EACH, Path, paths_read, tokens, translated
 
 if TYPE_CHECKING:
@@ -45,7 +46,18 @@ class Program:
         runtime, expression = _runtime(), self._variants.get(sight.nulls) or self._variant(sight.nulls)
         if sight.activation is None:
             sight.activation = runtime.activation(self._variables, sight.data)
-        return runtime.run(expression, sight.activation)
+        BUDGET.left = MOST_BUILT
+        try:
+            value = runtime.run(expression, sight.activation)
+        except CelError:
+            if BUDGET.left >= 0:
+                raise
+        else:
+            if type(value) is not bool:  # a policy's next variable may double it
+                BUDGET.left -= len(str(value))
+            if BUDGET.left >= 0:
+                return value
+        raise CannotEvaluate(f"it builds more than {MOST_BUILT:,} characters' worth of values")
 
     def is_optional(self) -> bool:
         """Whether its value is an optional, which cannot leave the runtime. Raises CannotEvaluate."""
@@ -53,7 +65,7 @@ class Program:
 
     def _variant(self, nulls: tuple[str, ...]) -> "Expression":
         if nulls not in self._variants:
-            self._variants[nulls] = _runtime().compiled(translated(self._words, nulls), self._variables)
+            self._variants[nulls] = _runtime().compiled(translated(metered(self._words), nulls), self._variables)
         return self._variants[nulls]
 
 

@@ -19,8 +19,9 @@ _PLAIN_STRING = re.compile(r""""[^"\\]*"|'[^'\\]*'""")
 _CONSTRUCTED = ("Object", "JSONPatch")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 # The runtime lets no overload be added to its own functions, and none of ours return an optional.
-_RENAMED = {"indexOf": "firstPosition", "lastIndexOf": "lastPosition"}
+_RENAMED = {"indexOf": "firstPosition", "lastIndexOf": "lastPosition", "replace": "boundedReplace"}
 _OPTIONAL_FROM_LIST = ("validate", "named")
+_SEAM = r"'\uFDD0\uFDD1'"  # Unicode keeps these out of text, for such uses
 
 
 def tokens(text: str) -> list[str]:
@@ -93,6 +94,12 @@ def translated(words: list[str], nulls: Collection[str]) -> str:
             # The types of constructors cannot be declared, so each becomes a map.
             out[start:] = ["dyn({"]
             open_brackets.append(("})", True))
+        elif word == "(" and out[-3:] == ["lists", ".", "range"]:
+            open_brackets.append(("))", False))
+            out.append("(budget.elements(")
+        elif word == "(" and out[-2:] == [".", "join"] and following != [")"]:
+            open_brackets.append((")", False))
+            out.append(f"({_SEAM}).boundedReplace({_SEAM},")
         elif word in _CLOSERS:
             from_list = word == "(" and out[-2:-1] == ["."] and out[-1] in _OPTIONAL_FROM_LIST
             open_brackets.append((")[?0]" if from_list else _CLOSERS[word], False))
