@@ -286,6 +286,30 @@ def test_too_many_pods_are_refused_before_they_are_made(kind, monkeypatch):
     assert "more than 2,000,000 pods" in problems([node("a"), huge])[0].problem
 
 
+@pytest.mark.parametrize(
+    ("spec", "each"),
+    [
+        ({"tolerations": [{"operator": "Exists"}]}, None),
+        ({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"os": "linux"}}, None),
+        ({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"os": "linux", "rack": "r0"}}, 2),
+        ({"tolerations": [{"operator": "Exists"}], "nodeName": "n0"}, 1),
+        ({}, 5),
+    ],
+)
+def test_too_many_daemons_are_refused_before_they_are_made(spec, each, monkeypatch):
+    monkeypatch.setattr("moorage.engine.limits.MOST_PODS", 99)
+    monkeypatch.setattr("moorage.engine.loop.PODS_BETWEEN_CHECKS", 10)
+    nodes = [node(f"n{i}") for i in range(10)]
+    for i, one in enumerate(nodes):
+        one["metadata"].setdefault("labels", {}).update(os="linux", rack=f"r{i // 2}")
+        one["spec"] = {"taints": [{"key": "special", "effect": "NoSchedule"}] * (i % 2)}
+    objects = [nodes, [workload("DaemonSet", f"d{i}", **spec) for i in range(10)]]
+    if each is None:
+        assert "more than 99 pods" in problems(objects)[0].problem
+    else:
+        assert len(moorage.plan(objects).played.engine.store.pods()) == 10 * each
+
+
 def test_a_null_count_in_a_dump_is_zero():
     web, made = stored(deployment("d", 1)), stored(workload("ReplicaSet", "d", fields={"replicas": 1}))
     made["metadata"]["ownerReferences"] = [
