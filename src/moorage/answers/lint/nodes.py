@@ -18,9 +18,10 @@ from moorage.model.pod import Pod
 from moorage.model.quantity import spell
 from moorage.model.rules import HOSTNAME, REQUIRED
 from moorage.model.selectors import NodeTerm
-from moorage.model.taints import Taint, tolerated
-from moorage.scheduler.arrays import Mask
+from moorage.model.taints import Taint, Toleration, tolerated
+from moorage.scheduler.arrays import Mask, Numbers
 from moorage.scheduler.plugins.node_affinity import wanted_nodes
+from moorage.scheduler.plugins.taints import TaintLists
 from moorage.scheduler.table import NodeTable
 
 RULES = (
@@ -58,8 +59,15 @@ def check(engine: Engine, subject: Subject) -> Iterator[Finding]:
 
 def shut_out(engine: Engine, pod: Pod) -> Mask:
     """The nodes that a lasting taint keeps it from."""
-    table, tolerations = engine.scheduler.fill(), pod.shape.rules.tolerations
-    return table.cached((shut_out, tolerations), lambda: table.taints.mask(lambda ts: _repelling(engine, pod, ts)))
+    return _obstacles(engine, pod.shape.rules.tolerations) > 0
+
+
+def _obstacles(engine: Engine, tolerations: tuple[Toleration, ...]) -> Numbers:
+    """For each node, how many lasting taints repel a pod with these tolerations."""
+    table, comparisons = engine.scheduler.fill(), engine.world.features["TaintTolerationComparisonOperators"]
+    column = table.taints
+    lists = table.cached((_obstacles, len(column.code_of)), lambda: TaintLists(column, comparisons, is_lasting))
+    return table.cached((_obstacles, tolerations), lambda: lists.untolerated(tolerations)[0].take(column.codes))
 
 
 def _repelling(engine: Engine, pod: Pod, taints: tuple[Taint, ...] | None) -> list[Taint]:
@@ -114,18 +122,16 @@ def _untolerated(engine: Engine, subject: Subject, wanted: Mask) -> Iterator[Fin
 
 def _strays(engine: Engine, subject: Subject, usable: Mask) -> Iterator[Finding]:
     table, rules = engine.scheduler.table, subject.pod.shape.rules
-    named = [one for one in rules.tolerations if one.key]
+    named = tuple(one for one in rules.tolerations if one.key)
     if subject.pod.shape.claims or subject.pod.shape.priority > 10**9:  # devices draw it; system pods go anywhere
         return
-
-    def dedicated(taints: tuple[Taint, ...] | None) -> list[Taint]:
-        return [t for t in taints or () if t.repels and is_lasting(t) and tolerated(t, named)]
-
-    special = table.cached((_strays, rules.tolerations), lambda: table.taints.mask(dedicated)) & usable
+    special = (_obstacles(engine, named) < _obstacles(engine, ())) & usable
     others = usable & ~special & _large_enough(engine, subject.pod)
     preferred = table.matching([term for _, term in rules.node_affinity.preferred])
     if special.any() and others.any() and not (special & preferred).any():
-        taint = dedicated(table.nodes[int(special.argmax())].taints)[0]
+        comparisons = engine.world.features["TaintTolerationComparisonOperators"]
+        taints = table.nodes[int(special.argmax())].taints
+        taint = next(t for t in taints if t.repels and is_lasting(t) and tolerated(t, named, comparisons))
         elsewhere = counted(int(others.sum()), "other node")
         message = f"it tolerates {taint}, but nothing draws it there: it may run on {elsewhere}"
         label = _telling_label(table, special, others)

@@ -1,6 +1,6 @@
 """Keep a pod off nodes that are cordoned, or whose taints it does not tolerate."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import filterfalse
 
@@ -13,15 +13,17 @@ from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugi
 from moorage.scheduler.view import View
 
 
-class _TaintLists:
-    """The nodes' distinct lists of taints."""
+class TaintLists:
+    """The nodes' distinct lists of taints, or of those that are `wanted`."""
 
-    def __init__(self, column: Interned[tuple[Taint, ...]], comparisons: bool) -> None:
+    def __init__(
+        self, column: Interned[tuple[Taint, ...]], comparisons: bool, wanted: Callable[[Taint], bool] | None = None
+    ) -> None:
         self._size = len(column.code_of)
         self._codes: dict[Taint, list[int]] = {}  # of the lists that have it
         self._counts = {True: np.zeros(self._size), False: np.zeros(self._size)}  # by whether they repel
         for taints, code in column.code_of.items():
-            for taint in taints or ():
+            for taint in filter(wanted, taints or ()):
                 self._counts[taint.repels][code] += 1
                 self._codes.setdefault(taint, []).append(code)
         self._index = TaintIndex(self._codes, comparisons)
@@ -49,7 +51,7 @@ class TaintRule(Rule):
         comparisons = context.features["TaintTolerationComparisonOperators"]
         self._table = table
         self._lets_in = table.taint_tests[tolerations] = partial(_lets_in, tolerations, comparisons)
-        lists = table.cached((column, len(column.code_of)), lambda: _TaintLists(column, comparisons))
+        lists = table.cached((column, len(column.code_of)), lambda: TaintLists(column, comparisons))
         repelling, disliked = lists.untolerated(tolerations)
         self.repelled: Mask = (repelling > 0).take(column.codes)
         self._disliked: Numbers = disliked.take(column.codes)
