@@ -128,6 +128,29 @@ def test_a_small_cache_changes_no_decision(name, monkeypatch):
     assert moorage.plan(build(name, 30)).pods == roomy
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_counting_like_terms_together_changes_no_decision(seed, monkeypatch):
+    chance = random.Random(seed)
+
+    def tenant(name, cpu, **spec):
+        apps = [f"t{i}" for i in range(14)]
+        chance.shuffle(apps)
+        others = {"key": "app", "operator": "NotIn", "values": apps[: chance.choice([1, 1, 2])]}
+        term = {"labelSelector": {"matchExpressions": [others]}, "topologyKey": HOST}
+        liked = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 50, "podAffinityTerm": term}]}
+        kinds = {"podAntiAffinity": {REQUIRED: [term]}}, {"podAntiAffinity": liked}, {"podAffinity": liked}
+        return pod(name, cpu, app=apps[0], affinity=kinds[chance.randrange(3) if seed % 2 else seed % 3], **spec)
+
+    objects = [node(f"n{i}") for i in range(20)] + [tenant(f"p{i}", "1") for i in range(30)]
+    objects += [tenant(f"o{i}", "1", nodeName=f"n{i % 20}") for i in range(30)]
+    objects += [{"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": "hi"}, "value": 9}]
+    objects += [tenant(f"q{i}", "4", priorityClassName="hi") for i in range(5)]
+    together = moorage.plan(objects)
+    assert any(finding.rule == "preemption" for finding in together.findings)
+    monkeypatch.setattr("moorage.scheduler.plugins.pod_affinity._FEW_TERMS", 1000)
+    assert moorage.plan(objects).pods == together.pods
+
+
 def test_tenants_that_shun_all_others_each_keep_their_node():
     others = {"labelSelector": {"matchExpressions": [{"key": "app", "operator": "Exists"}]}, "topologyKey": HOST}
     alone = {"podAntiAffinity": {REQUIRED: [others | {"mismatchLabelKeys": ["app"]}]}}

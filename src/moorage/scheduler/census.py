@@ -7,7 +7,7 @@ matches, and a new tally reads only the cohorts that it may match.
 
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Protocol, cast
+from typing import Protocol, TypeAlias, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -36,6 +36,8 @@ class Cohort:
 
     def tags(self) -> Collection[Hashable]:
         tags: set[Hashable] = {None, self.namespace, *self.labels.items(), *self.terms}
+        for family, spared in map(family_of, self.terms):
+            tags.update([family, *[(family, label) for label in spared]])
         return tags.union([(port.protocol, port.number) for port in self.rules.ports]) if self.rules.ports else tags
 
 
@@ -45,6 +47,20 @@ def _anchored_terms(rules: Rules, namespace: str) -> Sequence[PodTerm]:
         term if term.namespaces or term.namespace_selector is not None else replace(term, namespaces=(namespace,))
         for term in rules.pod_terms
     ]
+
+
+@lru_cache(maxsize=16384)
+def family_of(term: PodTerm) -> tuple[PodTerm, tuple[tuple[str, str], ...]]:
+    """The term without the values of one NotIn, and the labels that those spare.
+
+    Where each tenant shuns all others, their terms have one family, so "all but mine" is the difference of two tallies.
+    """
+    requirements = list(term.selector.requirements)
+    for index, one in enumerate(requirements):
+        if one.operator == "NotIn" and one.values:
+            requirements[index] = replace(one, values=())
+            return replace(term, selector=Selector(tuple(requirements))), tuple((one.key, v) for v in one.values)
+    return term, ()
 
 
 def _reach(term: PodTerm) -> Selector:
@@ -137,9 +153,34 @@ class Tally:
                 self._array[code] = count
 
 
+class Remainder:
+    """One tally less another, which counts some of the same pods. `test` picks those that remain."""
+
+    def __init__(self, test: Test, whole: Tally, part: Tally) -> None:
+        self.test, self.domains, self._whole, self._part = test, whole.domains, whole, part
+
+    @property
+    def held(self) -> bool:
+        return self._whole.held != self._part.held
+
+    @property
+    def counts(self) -> Numbers:
+        counts = self._whole.counts.copy()
+        self._part.add_to(counts, -1)
+        return counts
+
+    def add_to(self, sums: Numbers, weight: float) -> None:
+        self._whole.add_to(sums, weight)
+        self._part.add_to(sums, -weight)
+
+
+Count: TypeAlias = Tally | Remainder
+
+
 class Census:
     def __init__(self) -> None:
-        self.terms: SelectorIndex[PodTerm] = SelectorIndex()  # every affinity term that a placed pod has had
+        self.terms: SelectorIndex[PodTerm] = SelectorIndex()  # the keys of `families`
+        self.families: dict[PodTerm, list[PodTerm]] = {}  # every affinity term that a placed pod has had
         self.version = 1  # moves when there is a new term, or tallies were dropped
         self._cohorts: dict[Hashable, Cohort] = {}
         self._tagged: dict[Hashable, list[Cohort]] = {}
@@ -161,14 +202,20 @@ class Census:
             tally.bump(row, weight * sign)
 
     def terms_near(self, labels: Labels, namespace: Labels) -> Iterable[PodTerm]:
-        """At least those terms of placed pods that match a pod with these labels, in a namespace with those."""
+        """At least those families of terms that match a pod with these labels, in a namespace with those."""
         return self.terms.matching(labels | {f" {key}": value for key, value in namespace.items()})
+
+    def has_met(self, term: PodTerm) -> bool:
+        return term in self._tagged
 
     def _enrol(self, cohort: Cohort) -> Cohort:
         for term in cohort.terms:
             if term not in self._tagged:
                 self._tagged[term] = []
-                self.terms.add(_reach(term), term)
+                family = family_of(term)[0]
+                if family not in self.families:
+                    self.terms.add(_reach(family), family)
+                self.families.setdefault(family, []).append(term)
                 self.version += 1
         candidates: dict[Tally, None] = {}
         for tag in cohort.tags():

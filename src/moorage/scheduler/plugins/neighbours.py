@@ -6,7 +6,7 @@ import numpy as np
 
 from moorage.model.objects import Key
 from moorage.scheduler.arrays import Numbers
-from moorage.scheduler.census import Domains, Tally, Test, cohort_of
+from moorage.scheduler.census import Count, Domains, Test, cohort_of
 from moorage.scheduler.table import NodeTable
 from moorage.scheduler.view import View
 
@@ -21,7 +21,7 @@ def by_node(table: NodeTable) -> Domains:
     return table.cached(by_node, lambda: Domains(np.arange(1, len(table) + 1), len(table) + 1))
 
 
-def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
+def shift(view: View, tally: Count, test: Test | None = None) -> Numbers:
     """How the view's removals and nominees change the count of each node's own domain."""
     test = test or tally.test
     return np.where(
@@ -29,7 +29,7 @@ def shift(view: View, tally: Tally, test: Test | None = None) -> Numbers:
     )
 
 
-def seen(view: View, tally: Tally, *more: Tally) -> Numbers:
+def seen(view: View, tally: Count, *more: Count) -> Numbers:
     """The count in each node's domain. Several tallies must have the same domains, and are summed."""
     domains, sums = tally.domains, tally.counts.copy() if more else tally.counts
     for other in more:
@@ -38,11 +38,11 @@ def seen(view: View, tally: Tally, *more: Tally) -> Numbers:
     return sum((shift(view, one) for one in (tally, *more)), counts) if view.hypothetical else counts
 
 
-def are_empty(tallies: Iterable[Tally]) -> bool:
+def are_empty(tallies: Iterable[Count]) -> bool:
     return not any([tally.held for tally in tallies])  # noqa: C419 - a generator is slower
 
 
-def counted_pods(table: NodeTable, tally: Tally, row: int) -> tuple[Key, ...]:
+def counted_pods(table: NodeTable, tally: Count, row: int) -> tuple[Key, ...]:
     """Some of the pods that the tally counts in this row's domain."""
 
     def find() -> tuple[Key, ...]:

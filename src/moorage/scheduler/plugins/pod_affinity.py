@@ -1,15 +1,18 @@
 """Affinity and anti-affinity between pods: the pod's own terms, and those of placed pods that match it."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.objects import Key, Labels, RawObject
 from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm
+from moorage.model.selectors import Requirement, Selector
 from moorage.scheduler.arrays import Mask, Numbers
-from moorage.scheduler.census import Cohort, Domains, Tally, Test, cohort_of
+from moorage.scheduler.census import Census, Cohort, Count, Domains, Remainder, Tally, Test, cohort_of, family_of
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
 from moorage.scheduler.plugins.neighbours import are_empty, by_label, counted_pods, listed, seen, shift
 from moorage.scheduler.view import View
@@ -77,33 +80,57 @@ class _Holding(Struct, frozen=True):
         return [[self.term]]
 
 
+class _HoldingKin(Struct, frozen=True):
+    """Counts a pod's terms of one family: those that spare a label, or those that don't."""
+
+    family: PodTerm
+    label: tuple[str, str] | None
+    sparing: bool
+    census: Census  # as in a small family, only the terms that it has met count
+    version: int = 0
+
+    def weigh(self, cohort: Cohort) -> int:
+        kin = map(family_of, filter(self.census.has_met, cohort.terms))
+        return sum(family == self.family and (self.label in spared) == self.sparing for family, spared in kin)
+
+    def anchors(self) -> Iterable[Sequence[Hashable]]:
+        return [[(self.family, self.label) if self.sparing else self.family]]
+
+
 class _PodAffinity(Rule):
     def __init__(self, context: Context, pod: Pod, hard_weight: int, own_preferences_only: bool) -> None:
         self._table = context.table
-        me = cohort_of(pod)
-        namespaces = context.store.derived(_Namespaces, "Namespace")
+        me = self._me = cohort_of(pod)
+        namespaces = self._namespaces = context.store.derived(_Namespaces, "Namespace")
         namespaces.world = context.world
         near = self._table.census.terms_near(pod.labels, namespaces[pod.namespace])
-        theirs = [term for term in near if namespaces.match(term, me)]
+        theirs: list[PodTerm] = []
+        self._large: set[PodTerm] = set()  # families that stand for their many members
+        for family in near:
+            if namespaces.match(family, me):
+                members = list(islice(self._members(family), _FEW_TERMS + 1))
+                if len(members) > _FEW_TERMS:
+                    self._large.add(family)
+                    members = [family]
+                theirs += members
 
         wanted = tuple(term for term in me.terms if term.weight is None and not term.repels)
         company = _Matching(wanted, namespaces)
         self._near = {term: self._tally(company, term) for term in wanted}
         self._may_be_first = bool(wanted) and bool(company.weigh(me))
         shunned = [term for term in me.terms if term.weight is None and term.repels]
-        self._apart = {term: self._tally(_Matching((term,), namespaces), term) for term in shunned}
-        barring = {t: self._tally(_Holding(t), t) for t in theirs if t.weight is None and t.repels}
+        self._apart = {term: self._matching(term) for term in shunned}
+        barring = {t: self._holding(t) for t in theirs if t.weight is None and t.repels}
         # Where each tenant shuns all others, their terms are asked together, by topology.
-        self._barred: dict[Hashable, dict[PodTerm, Tally]] = {}
+        self._barred: dict[Hashable, dict[PodTerm, Count]] = {}
+        many = len(barring) > _FEW_TERMS or not self._large.isdisjoint(barring)
         for term, tally in barring.items():
-            self._barred.setdefault(term.topology_key if len(barring) > _FEW_TERMS else term, {})[term] = tally
+            self._barred.setdefault(term.topology_key if many else term, {})[term] = tally
 
-        self._weighted = [
-            (_signed(term, 0), self._tally(_Matching((term,), namespaces), term)) for term in me.terms if term.weight
-        ]
+        self._weighted = [(_signed(term, 0), self._matching(term)) for term in me.terms if term.weight]
         if self._weighted or not own_preferences_only:
             weights = ((_signed(term, hard_weight), term) for term in theirs)
-            self._weighted += [(weight, self._tally(_Holding(term), term)) for weight, term in weights if weight]
+            self._weighted += [(weight, self._holding(term)) for weight, term in weights if weight]
 
         counting = [*self._apart.values(), *barring.values()]
         self._tallies = counting + [tally for _, tally in self._weighted]
@@ -113,6 +140,31 @@ class _PodAffinity(Rule):
 
     def _tally(self, test: Test, term: PodTerm) -> Tally:
         return self._table.census.tally(test, by_label(self._table, term.topology_key))
+
+    def _members(self, family: PodTerm) -> Iterator[PodTerm]:
+        """Those that match this pod, as their family does."""
+        members = self._table.census.families[family]
+        return (term for term in members if term is family or term.selector.matches(self._me.labels))
+
+    def _matching(self, term: PodTerm) -> Count:
+        """The pods that a term of this pod matches."""
+        test, (family, spared) = _Matching((term,), self._namespaces), family_of(term)
+        if not spared:
+            return self._tally(test, term)
+        having = Requirement(spared[0][0], "In", tuple(value for _, value in spared))
+        rest = replace(family, selector=Selector((having, *family.selector.requirements)))
+        return Remainder(test, *(self._tally(_Matching((one,), self._namespaces), term) for one in (family, rest)))
+
+    def _holding(self, term: PodTerm) -> Count:
+        """The pods that have this term, or a term of this large family that matches this pod."""
+        if term not in self._large:
+            return self._tally(_Holding(term), term)
+        census = self._table.census
+        key = next(key for member in census.families[term] for key, _ in family_of(member)[1])
+        label = (key, self._me.labels[key]) if key in self._me.labels else None
+        whole, sparing = _HoldingKin(term, None, False, census), _HoldingKin(term, label, True, census)
+        barring = _HoldingKin(term, label, False, census, census.version)  # views keep weights by their test
+        return Remainder(barring, self._tally(whole, term), self._tally(sparing, term))
 
     def is_idle(self) -> bool:
         return not self._near and are_empty(self._tallies)
@@ -126,9 +178,9 @@ class _PodAffinity(Rule):
             for term, tally in self._near.items():
                 lonely = (view.pick(tally.domains.codes) == 0) | ((seen(view, tally) <= 0) & ~alone)
                 yield Refused("node(s) didn't match pod affinity rules", lonely, False, term)
-        for term, tally in self._apart.items():
-            if tally.held or view.hypothetical:
-                yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, tally) > 0, True, term)
+        for term, count in self._apart.items():
+            if count.held or view.hypothetical:
+                yield Refused("node(s) didn't match pod anti-affinity rules", seen(view, count) > 0, True, term)
         for tallies in self._barred.values():
             if view.hypothetical or not are_empty(tallies.values()):
                 yield Refused(_BARRED, seen(view, *tallies.values()) > 0, True, tallies)
@@ -145,7 +197,9 @@ class _PodAffinity(Rule):
         holders = counted_pods(self._table, self._apart[term], row)
         return Detail(f"the pod's anti-affinity to {wanted} by {key} meets {_who(holders)}", holders)
 
-    def _explain_bar(self, tallies: dict[PodTerm, Tally], row: int) -> Detail:
+    def _explain_bar(self, barring: Iterable[PodTerm], row: int) -> Detail:
+        terms = [term for one in barring for term in (self._members(one) if one in self._large else [one])]
+        tallies = {term: self._tally(_Holding(term), term) for term in terms}
         coming = {term for pod in self._table.nominees.get(row, {}).values() for term in cohort_of(pod).terms}
         term = max(tallies, key=lambda term: (tallies[term].domains.cells[row] in tallies[term].held, term in coming))
         holders, wanted = counted_pods(self._table, tallies[term], row), str(term.selector) or "any labels"
