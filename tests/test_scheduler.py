@@ -161,3 +161,9 @@ def test_tenants_that_shun_all_others_each_keep_their_node():
     assert "12 node(s) didn't satisfy existing pods anti-affinity rules" in result.pod("stranger").message
     told = str(moorage.why(objects, "pod/stranger").to_dict())
     assert all(f"the anti-affinity of default/t{i} keeps" in told for i in range(12))
+
+
+@pytest.mark.parametrize("ask", [moorage.plan, moorage.lint, moorage.taints, moorage.drill, moorage.Cluster])
+def test_a_misspelt_option_is_not_passed_over(ask):
+    with pytest.raises(TypeError, match="'change'"):
+        ask([node("a")], change=[])

@@ -25,7 +25,7 @@ FAMILIES: dict[str, Callable[[Case], None]] = {
         attachments.volume_limits, attachments.inline_disks, attachments.migrated_volumes,
         priorities.preemption, priorities.preemption_ports, priorities.preemption_spread,
         priorities.preemption_affinity, priorities.preemption_volumes, priorities.percent_budgets,
-        priorities.global_default, priorities.nominated,
+        priorities.global_default, priorities.nominated, priorities.nominated_affinity,
         admission.admission, admission.quota_scopes, admission.policies,
         configuration.profiles, configuration.several_profiles, configuration.multi_point,
         configuration.ignored_resources,

@@ -121,3 +121,16 @@ def nominated(c: Case) -> None:
         c.pods += [victim, nominee]
     if c.chance(0.2):
         c.probe["status"] = {"nominatedNodeName": c.choice(c.nodes)["metadata"]["name"]}
+
+
+def nominated_affinity(c: Case) -> None:
+    """A nominee's anti-affinity counts only if the probe, or a placed pod, already gives that filter work."""
+    nominated(c)
+    c.spec["containers"][0]["resources"] = {"requests": {"cpu": "100m"}}
+    for pod in c.pods:
+        is_nominee = pod["metadata"]["name"].startswith("nominee")
+        if is_nominee or c.chance(0.08):
+            term = {"labelSelector": c.selector(), "topologyKey": c.choice([HOST, HOST, ZONE])}
+            pod["spec"]["affinity"] = {"podAntiAffinity": {REQUIRED: [term]}}
+        if is_nominee:
+            pod["spec"]["containers"][0]["resources"] = {"requests": {"cpu": "100m"}}

@@ -133,6 +133,10 @@ def read_sources(sources: Any, **options: Unpack[Options]) -> list[Object]:
 
 def play_sources(sources: Any, details: bool = False, need_nodes: bool = True, **options: Unpack[Options]) -> Played:
     """`sources` are paths, manifests, parsed objects or `Live`; or else one `Cluster`, which is left as it is."""
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(
+            f"unexpected keyword {min(unknown)!r}: the options are {', '.join(sorted(Options.__optional_keys__))}"
+        )
     with without_collector():
         if isinstance(getattr(sources, "played", None), Played):
             played: Played = sources.played.fork()

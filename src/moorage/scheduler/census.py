@@ -180,7 +180,7 @@ Count: TypeAlias = Tally | Remainder
 class Census:
     def __init__(self) -> None:
         self.terms: SelectorIndex[PodTerm] = SelectorIndex()  # the keys of `families`
-        self.families: dict[PodTerm, list[PodTerm]] = {}  # every affinity term that a placed pod has had
+        self.families: dict[PodTerm, list[PodTerm]] = {}  # every affinity term of a placed or nominated pod
         self.version = 1  # moves when there is a new term, or tallies were dropped
         self._cohorts: dict[Hashable, Cohort] = {}
         self._tagged: dict[Hashable, list[Cohort]] = {}
@@ -189,11 +189,16 @@ class Census:
         self._tallied: list[Cohort] = []
         self._size = _Size()
 
-    def count(self, pod: Pod, row: int, sign: int) -> None:
+    def meet(self, pod: Pod) -> Cohort:
+        """Learn its terms, without counting it."""
         key = pod.shape.rules, pod.namespace, pod.labels, pod.deleted is not None
         cohort = self._cohorts.get(key)
         if cohort is None:
             cohort = self._cohorts[key] = self._enrol(Cohort(*key))
+        return cohort
+
+    def count(self, pod: Pod, row: int, sign: int) -> None:
+        cohort = self.meet(pod)
         if number := cohort.rows.get(row, 0) + sign:
             cohort.rows[row] = number
         else:
@@ -204,9 +209,6 @@ class Census:
     def terms_near(self, labels: Labels, namespace: Labels) -> Iterable[PodTerm]:
         """At least those families of terms that match a pod with these labels, in a namespace with those."""
         return self.terms.matching(labels | {f" {key}": value for key, value in namespace.items()})
-
-    def has_met(self, term: PodTerm) -> bool:
-        return term in self._tagged
 
     def _enrol(self, cohort: Cohort) -> Cohort:
         for term in cohort.terms:

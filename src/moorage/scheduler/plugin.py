@@ -100,6 +100,10 @@ class Rule:
         """Whether it is plain that, as the table stands, it refuses no node and scores all alike."""
         return False
 
+    def is_skipped(self) -> bool:
+        """Whether upstream's PreFilter would drop it for now, so that not even a nominated pod counts."""
+        return False
+
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
         """Slots outside `among` are already out, so their entries may be anything."""
         return ()

@@ -134,7 +134,8 @@ class Preemption:
         table = self._table
         if attempt.own or not all(rule.local for rule in attempt.plan.dynamic):
             return _Memo(len(table))
-        key = attempt.plan, attempt.ranking, attempt.pod.shape.priority, budgets_of(self._context.store)
+        skipped = tuple([rule.is_skipped() for rule in attempt.plan.dynamic])  # a pod on any node can change that
+        key = attempt.plan, skipped, attempt.ranking, attempt.pod.shape.priority, budgets_of(self._context.store)
         memo = self._memos.pop(key, None)
         touched = None if memo is None else table.touched_since(memo.clock)
         if memo is None or touched is None:

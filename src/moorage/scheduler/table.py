@@ -113,6 +113,9 @@ class NodeTable:
             self._census = Census()
             for pod in self.placed.values():
                 self._census.count(pod, self.row_of[pod.node], 1)
+            for pods in self.nominees.values():
+                for pod in pods.values():
+                    self._census.meet(pod)
         return self._census
 
     def census_version(self) -> int:
@@ -317,6 +320,9 @@ class NodeTable:
     def nominate(self, pod: Pod, node: str) -> None:
         row = self.row(node)
         self.nominees.setdefault(row, {})[pod.key] = pod
+        if pod.shape.rules.pod_terms:
+            self.has_pod_terms = True
+            self.census.meet(pod)
         self.touch(row)
 
     def withdraw(self, key: Key, node: str) -> None:

@@ -12,7 +12,7 @@ from moorage.model.pod import Pod
 from moorage.model.rules import PodTerm
 from moorage.model.selectors import Requirement, Selector
 from moorage.scheduler.arrays import Mask, Numbers
-from moorage.scheduler.census import Census, Cohort, Count, Domains, Remainder, Tally, Test, cohort_of, family_of
+from moorage.scheduler.census import Cohort, Count, Domains, Remainder, Tally, Test, cohort_of, family_of
 from moorage.scheduler.plugin import MAX_SCORE, Context, Detail, Feasible, Plugin, Refused, Rule
 from moorage.scheduler.plugins.neighbours import are_empty, by_label, counted_pods, listed, seen, shift
 from moorage.scheduler.view import View
@@ -86,11 +86,9 @@ class _HoldingKin(Struct, frozen=True):
     family: PodTerm
     label: tuple[str, str] | None
     sparing: bool
-    census: Census  # as in a small family, only the terms that it has met count
-    version: int = 0
 
     def weigh(self, cohort: Cohort) -> int:
-        kin = map(family_of, filter(self.census.has_met, cohort.terms))
+        kin = map(family_of, cohort.terms)
         return sum(family == self.family and (self.label in spared) == self.sparing for family, spared in kin)
 
     def anchors(self) -> Iterable[Sequence[Hashable]]:
@@ -162,14 +160,19 @@ class _PodAffinity(Rule):
         census = self._table.census
         key = next(key for member in census.families[term] for key, _ in family_of(member)[1])
         label = (key, self._me.labels[key]) if key in self._me.labels else None
-        whole, sparing = _HoldingKin(term, None, False, census), _HoldingKin(term, label, True, census)
-        barring = _HoldingKin(term, label, False, census, census.version)  # views keep weights by their test
+        whole, sparing = _HoldingKin(term, None, False), _HoldingKin(term, label, True)
+        barring = _HoldingKin(term, label, False)
         return Remainder(barring, self._tally(whole, term), self._tally(sparing, term))
 
     def is_idle(self) -> bool:
         return not self._near and are_empty(self._tallies)
 
+    def is_skipped(self) -> bool:
+        return not (self._near or self._apart) and all(are_empty(some.values()) for some in self._barred.values())
+
     def refusals(self, view: View, among: Mask) -> Iterable[Refused]:
+        if view.nominees is not None and self.is_skipped():
+            return
         if self._near:
             alone: Mask | np.bool_ = np.False_
             if self._may_be_first:  # the first of a group that attracts itself may go anywhere
