@@ -5,6 +5,7 @@ from builders import apart_from, deployment, node, pod
 from playing import condition, dump, failures, homes, moments, next_version, nodes, pods, quota, rolling, versions
 
 from moorage import Cluster
+from moorage.engine import load
 from moorage.engine.changes import Apply, Wait
 from moorage.manifests import read
 
@@ -134,3 +135,16 @@ def test_only_a_real_difference_from_the_dumped_template_starts_a_rollout(record
     replica_set["metadata"] |= {"name": "web-old", "labels": {"app": "web"}}
     replica_set["spec"]["template"]["spec"] |= recorded
     assert len(Cluster(objects).objects("rs")) == (1 if same else 2)
+
+
+def test_a_dumped_workload_gets_its_new_status_and_keeps_all_else():
+    stored = deployment("web", 2)
+    stored["metadata"] |= {"uid": "1", "creationTimestamp": "2026-01-01T00:00:00Z", "generation": 3}
+    stored["metadata"] |= {
+        "managedFields": [{"manager": "helm"}],
+        "annotations": {"deployment.kubernetes.io/revision": "1"},
+    }
+    engine = load(read([node("a"), stored | {"status": {"observedGeneration": 3}}]))
+    engine.run()
+    raw = engine.store.find("Deployment", "web", "default").raw
+    assert (raw["metadata"], raw["spec"], raw["status"]["readyReplicas"]) == (stored["metadata"], stored["spec"], 2)

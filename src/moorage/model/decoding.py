@@ -211,7 +211,7 @@ def annotated(obj: AnyObject, annotations: Mapping[str, str], **parts: RawObject
 
 
 def with_status(obj: AnyObject, status: RawObject) -> AnyObject:
-    return annotated(obj, {}, status=status)
+    return obj.restated(status) if type(obj) is Object else revised(obj, obj.raw | {"status": status})
 
 
 def memo_key(topic: str, namespace: str, name: str) -> Key:

@@ -6,7 +6,7 @@ pod use `edited`, which sets the typed fields at once and replays the raw edit i
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import lru_cache
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar
 
 from msgspec import Raw, Struct, json
 
@@ -80,7 +80,10 @@ class Object(Struct, eq=False, gc=False):
     def raw(self) -> RawObject:
         """The whole object. It is shared: read it, and change only a `copy()`."""
         if self.edits or not isinstance(self.source, dict):
-            self.source, self.edits = self.copy(), ()
+            raw = self.copy()
+            if self.cache and (gist := self.cache.pop(_gist_of, None)):  # its readers hold these very parts
+                raw |= {part: gist[part] for part in ("spec", "status") if part in gist}
+            self.source, self.edits = raw, ()
         return self.source
 
     def copy(self) -> RawObject:
@@ -92,16 +95,23 @@ class Object(Struct, eq=False, gc=False):
         return raw
 
     @property
+    def gist(self) -> RawObject:
+        """At least its spec, status and generation. Most of a dumped object is managed fields, which stay undecoded."""
+        if type(self.source) is dict or (self.edits and not (self.cache and _gist_of in self.cache)):
+            return self.raw if self.edits else self.source  # type: ignore[return-value]
+        return self.view(_gist_of)
+
+    @property
     def spec(self) -> RawObject:
-        return self.raw.get("spec") or {}
+        return self.gist.get("spec") or {}
 
     @property
     def status(self) -> RawObject:
-        return self.raw.get("status") or {}
+        return self.gist.get("status") or {}
 
     @property
     def generation(self) -> int:
-        return self.raw["metadata"].get("generation") or 1
+        return self.gist["metadata"].get("generation") or 1
 
     @property
     def annotations(self) -> Mapping[str, str]:
@@ -125,7 +135,7 @@ class Object(Struct, eq=False, gc=False):
 
     def knowing(self, parse: Callable[[Self], T], value: T) -> Self:
         """Spare an object that was just made a `view` whose value its maker has at hand."""
-        self.cache = {parse: value}
+        self.cache = {**self.cache, parse: value} if self.cache else {parse: value}
         return self
 
     def edited(self, edit: Edit, **fields: Any) -> Self:
@@ -147,6 +157,15 @@ class Object(Struct, eq=False, gc=False):
         twin.key, twin.name, twin.uid, twin.created = key, name, uid, now
         return twin
 
+    def restated(self, status: RawObject) -> Self:
+        """With this status, which no typed field may depend on. Its gist shares all other parts with this one's."""
+        gist, twin = self.gist | {"status": status}, self.edited((_set_status, status))
+        if type(self.source) is dict:
+            twin.source, twin.edits = gist, ()
+            return twin
+        twin.edits = twin.edits[-1:]  # any before it were statuses too, or it would have been decoded
+        return twin.knowing(_gist_of, gist)
+
     def marked_deleted(self, deadline: float, grace: int, finalizers: tuple[str, ...]) -> Self:
         return self.edited((_mark_deleted, deadline, grace, finalizers), deleted=deadline, finalizers=finalizers)
 
@@ -155,6 +174,24 @@ class Object(Struct, eq=False, gc=False):
         kind = self.kind.partition(".")[0]
         flags = {"controller": True, "blockOwnerDeletion": True}
         return {"apiVersion": self.api_version, "kind": kind, "name": self.name, "uid": self.uid, **flags}
+
+
+class _Generation(TypedDict, total=False):
+    generation: Any
+
+
+class _Gist(TypedDict, total=False):
+    metadata: _Generation | None
+    spec: Any
+    status: Any
+
+
+_decode_gist: Any = json.Decoder(_Gist).decode
+
+
+def _gist_of(obj: Object) -> RawObject:
+    gist: RawObject = _decode_gist(obj.source)
+    return gist
 
 
 def clone(value: T) -> T:
@@ -175,6 +212,10 @@ def _stamp(raw: RawObject, key: Key, uid: str, now: float) -> None:
 _WITHOUT_GENERATION = frozenset(
     ("Lease", "Namespace", "Node", "PersistentVolume", "PersistentVolumeClaim", "ResourceQuota", "Service")
 )
+
+
+def _set_status(raw: RawObject, status: RawObject) -> None:
+    raw["status"] = clone(status)
 
 
 def _mark_deleted(raw: RawObject, deadline: float, grace: int, finalizers: tuple[str, ...]) -> None:

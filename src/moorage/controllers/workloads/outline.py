@@ -47,7 +47,7 @@ def number_in(annotation: str | None) -> int | None:
 
 
 def outline_of(obj: Object) -> Outline:
-    read = convert(obj.raw, _ReplicaSet) if obj.edits or isinstance(obj.source, dict) else _decode(obj.source)
+    read = convert(obj.gist, _ReplicaSet) if obj.edits or isinstance(obj.source, dict) else _decode(obj.source)
     stated = {field: value for field, value in (read.status or {}).items() if value is not None}
     counts, noted = convert(stated, Counts), obj.annotations.get
     return Outline(

@@ -130,7 +130,7 @@ def unless_restated(_: World, changes: list[Change]) -> Iterable[Key]:
         for old, new in changes
         if old is None
         or new is None
-        or (after := new.raw)["metadata"] is not (before := old.raw)["metadata"]
+        or (after := new.gist)["metadata"] is not (before := old.gist)["metadata"]
         or after.get("spec") is not before.get("spec")
     ]
 
